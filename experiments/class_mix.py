@@ -57,7 +57,10 @@ def main(
         typer.echo(f"training {len(cases)} runs of {method.name}", err=True)
         task = Task(method.featurizer(dataset.channels), timeline.window, len(dataset.classes))
         frames = featurize(task.featurizer, timeline.recordings, method.copies)
-        runs = [Run(method, seed, p.name, partial(remixed, splitter, p, seed, mix)) for mix, p, seed in cases]
+        runs = [
+            Run(method, seed, p.source_name, partial(remixed, splitter, p, seed, mix))
+            for mix, p, seed in cases
+        ]
         scores[method.name] = [
             np.mean(outcome.test.logits.argmax(axis=1) == timeline.labels[outcome.split.test])
             for outcome in Batch(task, frames, timeline.labels, runs)

@@ -24,7 +24,7 @@ from mordjax.data.splits import Split
 from mordjax.errors import MordjaxError
 from mordjax.features import featurize
 from mordjax.training import Batch, Method, Run, Task, Trained, pack, remember, setup
-from mordjax.training.packing import visible_target
+from mordjax.training.packing import visible
 
 BY_TWIN = "held out from a twin of this model; the model itself learned from them too"
 MARKED = "marked test"
@@ -65,7 +65,7 @@ def fit(
     frames = views[:, 0] if method.copies else views
 
     splits = [split._replace(validation=split.source[:0], test=split.source[:0]) for split in course.splits]
-    runs = [Run(method, seed, course.pair.name, split._replace) for split in splits]
+    runs = [Run(method, seed, course.pair.source_name, split._replace) for split in splits]
     batch = Batch(task, views, course.labels, runs)
     taught = pack(method, views, course.labels, splits[0], window)
     blank = blank_network(method.recogniser(task.classes), task.featurizer, window)
@@ -106,7 +106,7 @@ def fit(
         if twins
         else None
     )
-    if len(seen := visible_target(method, splits[0])):
+    if len(seen := visible(method, splits[0]).target):
         familiar = familiarity(twin, frames, course.splits[1].target, course.splits[1].test) if twin else None
         model = replace(model, novelty=acclimatise(model, frames, seen), familiar=familiar)
     model = replace(model, scores=(*scores, *_target_scores(model, twin, course, frames)))
@@ -157,7 +157,7 @@ def _notes(model: Model, course: Course, frames: Frames, calibrated: bool) -> li
         notes.append(f"No score in {place}: it has no labelled window to test on.")
     if untaught := sorted({e.label for e in course.target if e.label not in (None, *model.classes)}, key=str):
         notes.append(f"{place} has classes that the model was not taught: {', '.join(map(str, untaught))}.")
-    lessons = sample(np.union1d(course.splits[0].source, visible_target(course.method, course.splits[0])))
+    lessons = sample(np.union1d(course.splits[0].source, visible(course.method, course.splits[0]).target))
     answers = np.unique(model.network.score(frames, lessons, lambda _, logits: logits.argmax(axis=1)))
     if len(answers) == 1:
         notes.append(

@@ -20,9 +20,11 @@ ELEMENTWISE = {name: name.capitalize() for name in _SAME_NAME.split()} | {
     "eq": "Equal",
     "ge": "GreaterOrEqual",
     "gt": "Greater",
+    "layout_constraint": "Identity",
     "le": "LessOrEqual",
     "logistic": "Sigmoid",
     "lt": "Less",
+    "optimization_barrier": "Identity",
     "stop_gradient": "Identity",
 }
 

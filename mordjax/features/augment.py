@@ -1,11 +1,14 @@
 """Augmentation of windows: another view of the scene, another pace, another set-up."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from mordjax.features.noise import scramble, uniforms
+from mordjax.layout import stored
 
 PACE = 0.25
 GAIN = 0.3
@@ -13,37 +16,44 @@ OFFSET = 0.3
 DROPOUT = 0.1
 
 
-def window_noise(key: Array, windows: int, columns: int) -> Array:
-    """Uniform draws, (4, windows, columns)."""
+def window_noise(key: Array, windows: int, columns: int) -> list[Array]:
+    """Four arrays of uniform draws, each (windows, columns)."""
     first, second = jax.random.key_data(key)[:2]
     cells = jnp.arange(windows * columns, dtype=jnp.uint32).reshape(windows, columns)
-    return jnp.stack(uniforms(scramble(scramble(cells + first) ^ second)))
+    return uniforms(stored(scramble(scramble(cells + first) ^ second)))
 
 
 def augment_windows(
-    key: Array, frames: Array, starts: Array, window: int, length: int, size: ArrayLike, groups: ArrayLike
+    key: Array,
+    frames: Array,
+    starts: Array,
+    window: int,
+    length: int,
+    size: ArrayLike,
+    groups: ArrayLike,
+    scale: Callable[[Array], Array] = jnp.asarray,
 ) -> Array:
     """A disturbed stretch of `length` frames from within each window: (starts, length, ..., features).
 
-    `frames` is scaled, and shaped (frames, views, ..., features): the original and its degraded copies. Each
-    window takes one view at a random pace. Each of `groups` (groups, features) then shifts as one, as when
+    `frames` is (views, frames, ..., features): the original and its degraded copies. Each window takes one
+    view at a random pace, and goes through `scale` unless the frames are scaled already. Each of `groups` (groups, features) then shifts as one, as when
     the radar is moved or its gain drifts, and every feature gets its own gain, offset and chance of dropping
     out. `size` (features,) scales all of those.
     """
-    count, views, features = len(starts), frames.shape[1], frames.shape[-1]
+    count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
     uniform = window_noise(key, count, features + len(groups) + 1)
-    unit = (uniform - 0.5) * 12**0.5
+    unit = [(draw - 0.5) * 12**0.5 for draw in uniform]
 
-    span = jnp.minimum(jnp.exp(PACE * unit[0, :, -1:]) * (length - 1), window - 1)
-    times = uniform[1, :, -1:] * (window - 1 - span) + span * jnp.linspace(0, 1, length)[None]
-    view = (uniform[2, :, -1:] * views).astype(jnp.int32)
-    rows = (starts[:, None] + jnp.round(times).astype(jnp.int32)) * views + view
-    windows = frames.reshape(-1, *frames.shape[2:]).at[rows].get(mode="clip")
+    span = jnp.minimum(jnp.exp(PACE * unit[0][:, -1:]) * (length - 1), window - 1)
+    times = uniform[1][:, -1:] * (window - 1 - span) + span * jnp.linspace(0, 1, length)[None]
+    view = (uniform[2][:, -1:] * views).astype(jnp.int32)
+    rows = view * frames.shape[1] + starts[:, None] + jnp.round(times).astype(jnp.int32)
+    windows = frames.reshape(-1, *frames.shape[2:]).at[stored(rows)].get(mode="clip")
 
     dropout = jnp.minimum(DROPOUT * size, 0.5)
-    kept = jnp.where(uniform[2, :, :features] >= dropout, 1 / (1 - dropout), 0)
-    gain = kept * (1 + GAIN * size * unit[0, :, :features])
-    offset = kept * size * (OFFSET * unit[1, :, :features] + unit[0, :, features:-1] @ groups)
+    kept = jnp.where(uniform[2][:, :features] >= dropout, 1 / (1 - dropout), 0)
+    gain = kept * (1 + GAIN * size * unit[0][:, :features])
+    offset = kept * size * (OFFSET * unit[1][:, :features] + unit[0][:, features:-1] @ groups)
     shape = (count, *[1] * (windows.ndim - 2), features)
-    return windows * gain.reshape(shape) + offset.reshape(shape)
+    return scale(windows) * stored(gain.reshape(shape)) + stored(offset.reshape(shape))

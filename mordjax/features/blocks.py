@@ -79,7 +79,8 @@ def featurize(
 
     # The first block compiles the program, and tells the shape.
     first = views(0)
-    out = np.empty((edges[-1], len(first), *first[0].shape[1:]), np.float32)
+    # Each view lies whole in memory, as training reads it.
+    out = np.empty((len(first), edges[-1], *first[0].shape[1:]), np.float32).swapaxes(0, 1)
     store(0, first)
     with ThreadPoolExecutor(jax.local_device_count()) as pool:
         list(pool.map(lambda index: store(index, views(index)), range(1, len(blocks))))

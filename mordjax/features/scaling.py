@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 TAIL = 0.01
 CLIP = 5.0
@@ -18,6 +19,11 @@ class Scaler(NamedTuple):
     def __call__(self, frames: Array) -> Array:
         centre, gain = (jnp.broadcast_to(part, frames.shape) for part in self)
         return jnp.clip((frames - centre) * gain, -CLIP, CLIP)
+
+    def where(self, rows: ArrayLike, other: "Scaler", ndim: int) -> "Scaler":
+        """For arrays of `ndim` axes: this scaler in the chosen `rows` of the first, and `other` elsewhere."""
+        chosen, lift = jnp.reshape(rows, (-1, *[1] * (ndim - 1))), (None,) * (ndim - 1)
+        return Scaler._make(jnp.where(chosen, a[lift], b[lift]) for a, b in zip(self, other, strict=True))
 
     def no_finer_than(self, spread: Array) -> "Scaler":
         """Keep a feature that held still in one place from being magnified in the next."""

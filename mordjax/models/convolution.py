@@ -1,25 +1,23 @@
-"""The paper's one-channel, stride-2 convolution as a banded matrix product.
+"""The paper's one-channel, stride-2 convolution, with its backward pass written by hand.
 
-XLA has no fast CPU kernel for a one-channel convolution, least of all under `vmap`. So the signal is cut into
-blocks of `phases` samples and held as (phases, blocks). One small banded matrix times that gives each block's
-share of every output that it touches; adding the shares of neighbouring blocks gives the output, in the same
-layout with half the phases. All the windows of a batch lie end to end: the few outputs that straddle two are
-dropped after the last layer.
+XLA has no fast CPU kernel for a one-channel convolution, least of all under `vmap`. So signals are held as
+(groups, time, lanes), and each pass is a sum of shifted slices: one loop, with a window in each lane of a
+register.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
-from numpy.typing import NDArray
+
+from mordjax.layout import stored
 
 KERNEL = 20
 STRIDE = 2
-PHASES = 32
-_EARLY = (KERNEL - 1) // STRIDE  # outputs that start before a block and reach into it
+LANES = 16
+_HOPS = KERNEL // STRIDE  # the outputs that one input reaches
 
 
 def output_length(length: int, layers: int = 1) -> int:
@@ -31,53 +29,71 @@ def output_length(length: int, layers: int = 1) -> int:
 def convolve_stack(signals: Array, layers: Sequence[tuple[Array, Array]]) -> Array:
     """ReLU(convolution + bias) for each (kernel, bias) in turn: (batch, length) → (batch, outputs)."""
     batch, length = signals.shape
-    blocks = jnp.pad(signals, ((0, 0), (0, -length % PHASES))).reshape(-1, PHASES)
-    phases = PHASES
-    for index, (kernel, bias) in enumerate(layers):
-        phases //= STRIDE
-        # The first product reads the input as it lies, with phases last, which spares a transpose.
-        shares = _banded_product(kernel, blocks, int(index == 0))
-        blocks = jax.nn.relu(_overlap_add(shares, phases) + bias)
-    in_order = blocks.reshape(phases, batch, -1).transpose(1, 2, 0).reshape(batch, -1)
-    return in_order[:, : output_length(length, len(layers))]
+    lanes = min(batch, LANES)
+    groups = stored(jnp.pad(signals, ((0, -batch % lanes), (0, 0)))).reshape(-1, lanes, length)
+    used = output_length(length, len(layers))
+    for _ in layers:
+        used = STRIDE * (used - 1) + KERNEL
+    hidden = stored(groups[..., :used].mT)
+    for kernel, bias in layers:
+        hidden = _layer(kernel, bias, hidden)
+    # Heads want the batch last, which is a copy of whole registers from here.
+    return stored(stored(hidden.swapaxes(0, 1)).reshape(hidden.shape[1], -1))[:, :batch].T
 
 
-def _taps(phases: int) -> NDArray[np.intp]:
-    """The kernel tap that joins each (output, phase); `KERNEL` where none does."""
-    taps = np.arange(phases)[None] - STRIDE * np.arange(-_EARLY, phases // STRIDE)[:, None]
-    return np.where((taps >= 0) & (taps < KERNEL), taps, KERNEL)
+def _total(terms: Iterable[Array]) -> Array:
+    """As two chains, so that one addition need not wait for the last."""
+    terms = list(terms)
+    return reduce(lax.add, (reduce(lax.add, terms[first::2]) for first in range(min(len(terms), 2))))
 
 
-def _contract(rows: Array, other: Array, axis: int) -> Array:
-    return lax.dot_general(rows, other, (((1,), (axis,)), ((), ())))
+def _rows(signals: Array, first: int, count: int, stride: int = 1) -> Array:
+    return lax.slice_in_dim(signals, first, first + stride * (count - 1) + 1, stride, axis=1)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _banded_product(kernel: Array, blocks: Array, phase_axis: int) -> Array:
-    return _contract(jnp.pad(kernel, (0, 1))[_taps(blocks.shape[phase_axis])], blocks, phase_axis)
+@jax.custom_vjp
+def _layer(kernel: Array, bias: Array, inputs: Array) -> Array:
+    count = output_length(inputs.shape[1])
+    taps = (kernel[k] * _rows(inputs, k, count, STRIDE) for k in range(KERNEL))
+    return stored(jnp.maximum(_total(taps) + bias, 0))
 
 
-def _forward(kernel: Array, blocks: Array, phase_axis: int) -> tuple[Array, tuple[Array, Array]]:
-    return _banded_product(kernel, blocks, phase_axis), (kernel, blocks)
+def _forward(kernel: Array, bias: Array, inputs: Array) -> tuple[Array, tuple[Array, ...]]:
+    outputs = _layer(kernel, bias, inputs)
+    return outputs, (kernel, inputs, outputs)
 
 
-def _backward(phase_axis: int, saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    # Autodiff would contract a left operand's first axis, which XLA sends to a kernel three times as slow.
-    kernel, blocks = saved
-    phases = blocks.shape[phase_axis]
-    outputs = np.arange(len(gradient))[:, None]
-    phase = np.arange(KERNEL)[None] + STRIDE * (outputs - _EARLY)
-    band = _contract(gradient, blocks, 1 - phase_axis)[outputs, phase.clip(0, phases - 1)]
-    to_kernel = jnp.where((phase >= 0) & (phase < phases), band, 0).sum(axis=0)
-    to_blocks = jnp.pad(kernel, (0, 1))[_taps(phases).T] @ gradient
-    return to_kernel, to_blocks.T if phase_axis else to_blocks
+def _backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, Array]:
+    kernel, inputs, outputs = saved
+    groups, count, lanes = outputs.shape
+    # In pairs, as the layer above computes them, so that its loop and this one fuse with the taps in registers.
+    shape = groups, -1, 1 if count % STRIDE else STRIDE, lanes
+    masked, margin = jnp.where(outputs.reshape(shape) > 0, gradient.reshape(shape), 0), _HOPS // shape[2]
+    padded = stored(jnp.pad(masked, ((0, 0), (margin, margin), (0, 0), (0, 0)))).reshape(groups, -1, lanes)
+    by_hop = kernel.reshape(_HOPS, 1, 1, STRIDE, 1)
+    pairs = _total(by_hop[j] * _rows(padded, _HOPS - j, count + _HOPS - 1)[:, :, None] for j in range(_HOPS))
+    return _correlate(padded, inputs), padded.sum(), pairs.reshape(inputs.shape)
 
 
-_banded_product.defvjp(_forward, _backward)
+_layer.defvjp(_forward, _backward)
 
 
-def _overlap_add(shares: Array, phases: int) -> Array:
-    reach = -(-len(shares) // phases)
-    aligned = jnp.pad(shares, ((reach * phases - len(shares), 0), (0, 0))).reshape(reach, phases, -1)
-    later = (jnp.pad(aligned[-1 - ahead], ((0, 0), (0, ahead)))[:, ahead:] for ahead in range(1, reach))
-    return sum(later, aligned[-1])
+def _correlate(padded: Array, inputs: Array) -> Array:
+    """Σ gradient[t] · inputs[2t + k] for each tap k, over time and batch.
+
+    The stretches that every tenth output sees lie end to end, so they are a reshape of the input. Twenty such
+    products are added in registers, and only their sum goes to the slower reduction.
+    """
+    groups, length, lanes = inputs.shape
+    count, left = divmod(output_length(length), KERNEL)
+
+    def products(first: int, count: int) -> Array:
+        stretches = _rows(inputs, STRIDE * first, KERNEL * count).reshape(groups, count, KERNEL, lanes)
+        return _rows(padded, first + _HOPS, count, _HOPS)[:, :, None] * stretches
+
+    bulk = [
+        products(half * count * _HOPS + j, count) for half in range(2 * bool(count)) for j in range(_HOPS)
+    ]
+    rest = [products(KERNEL * count + j, 1) for j in range(left)]
+    sums = (stored(_total(terms)).reshape(-1, KERNEL * lanes).sum(axis=0) for terms in (bulk, rest) if terms)
+    return stored(_total(sums)).reshape(KERNEL, lanes).sum(axis=1)

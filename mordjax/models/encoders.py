@@ -11,6 +11,7 @@ from jax import Array
 
 from mordjax.errors import MordjaxError
 from mordjax.models.convolution import KERNEL, STRIDE, convolve_stack, output_length
+from mordjax.layout import stored
 
 
 class MLP(nn.Module):
@@ -43,7 +44,7 @@ class Conv1D(nn.Module):
         self.filters = [_Filter(name=f"Conv_{index}") for index in range(3)]
 
     def __call__(self, windows: Array) -> Array:
-        signals = windows.reshape(len(windows), -1)
+        signals = stored(windows).reshape(len(windows), -1)
         if output_length(signals.shape[1], len(self.filters)) < 1:
             width = windows[0, 0].size
             raise MordjaxError(

@@ -1,37 +1,50 @@
 """Encoders that treat features as channels and convolve over time. They take windows of any length."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from mordjax.models import winograd
+from mordjax.layout import stored
+
 REACH = 8
 """Frames that one output of the second convolution sees."""
+SHORT, MANY = 48, 8
 
 
-def _taps(sequence: Array, kernel: int, stride: int = 1, dilation: int = 1) -> Array:
-    """(..., time, channels) → each position's `kernel` neighbours side by side, for a product to convolve."""
-    length = sequence.shape[-2] - dilation * (kernel - 1)
-    firsts = range(0, kernel * dilation, dilation)
-    return jnp.concatenate([lax.slice_in_dim(sequence, j, j + length, stride, -2) for j in firsts], axis=-1)
+class _Convolution(nn.Module):
+    """ReLU(convolution + bias), on (time, batch, channels). The kernel's rows are its taps, end to end."""
 
+    width: int
+    taps: int
 
-def _layer(dense: nn.Dense, inputs: Array) -> Array:
-    # XLA's fast CPU product takes matrices only.
-    return nn.relu(dense(inputs.reshape(-1, inputs.shape[-1]))).reshape(*inputs.shape[:-1], -1)
+    @nn.compact
+    def __call__(self, sequence: Array) -> Array:
+        (length, batch, channels), count = sequence.shape, len(sequence) - self.taps + 1
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.taps * channels, self.width))
+        bias = self.param("bias", nn.initializers.zeros, (self.width,))
+        # Winograd's transforms pay only for many short sequences, and would magnify a GPU's coarser rounding.
+        if length <= SHORT and batch >= MANY and jax.default_backend() == "cpu":
+            sums = winograd.convolve(sequence, kernel.reshape(self.taps, channels, -1))
+        else:
+            neighbours = jnp.concatenate([sequence[tap : tap + count] for tap in range(self.taps)], axis=-1)
+            sums = stored((neighbours.reshape(count * batch, -1) @ kernel).reshape(count, batch, -1))
+        return nn.relu(sums + bias[None, None])
 
 
 def _pooled(mean: Array, variance: Array) -> Array:
     return jnp.concatenate([mean, jnp.sqrt(variance + 1e-4)], axis=-1)
 
 
-def _sliding_moments(sequence: Array, count: int, stride: int) -> tuple[Array, Array]:
-    """Mean and variance of `count` rows `stride` apart, from each row on, by merging halves."""
+def _sliding_moments(sequence: Array, count: int) -> tuple[Array, Array]:
+    """Mean and variance of `count` rows, from each row on, by merging halves."""
     if count == 1:
         return sequence, jnp.zeros_like(sequence)
     first = count - 1 if count % 2 else count // 2
-    early = _sliding_moments(sequence, first, stride)
-    late = _sliding_moments(sequence, 1, stride) if count % 2 else early
-    length, share = len(sequence) - stride * (count - 1), 1 - first / count
+    early = _sliding_moments(sequence, first)
+    late = _sliding_moments(sequence, 1) if count % 2 else early
+    length, share = len(sequence) - count + 1, 1 - first / count
     (mean, variance), (next_mean, next_variance) = (x[:length] for x in early), (x[-length:] for x in late)
     step = next_mean - mean
     return mean + share * step, variance + share * (next_variance - variance + (1 - share) * step**2)
@@ -46,7 +59,8 @@ class TCN(nn.Module):
     width: int = 96
 
     def setup(self) -> None:
-        self.first, self.second = nn.Dense(self.width), nn.Dense(self.width)
+        # The first takes frames in pairs, which gives it its stride.
+        self.first, self.second = _Convolution(self.width, 2), _Convolution(self.width, 3)
 
     def embed_frames(self, frames: Array) -> Array:
         return frames
@@ -55,17 +69,25 @@ class TCN(nn.Module):
         frames = self.embed_frames(windows)
         if (missing := REACH - frames.shape[1]) > 0:
             frames = jnp.concatenate([frames, *[frames[:, -1:]] * missing], axis=1)
+        batch, length, features = frames.shape
         # Counted from the end, so that an odd window keeps its newest frame.
-        hidden = _layer(self.first, _taps(frames[:, frames.shape[1] % 2 :], 4, stride=2))
-        hidden = _layer(self.second, _taps(hidden, 3))
-        return _pooled(hidden.mean(axis=1), hidden.var(axis=1))
+        pairs = stored(frames[:, length % 2 :].reshape(batch, -1, 2, features).swapaxes(0, 1))
+        hidden = self.second(stored(self.first(pairs.reshape(len(pairs), batch, -1))))
+        mean = hidden.mean(axis=0)
+        # Deviations sum to zero, so no gradient is lost by holding their mean fixed.
+        return _pooled(mean, jnp.mean((hidden - lax.stop_gradient(mean)[None]) ** 2, axis=0))
 
     def slide(self, frames: Array, window: int) -> Array | None:
         if window < REACH:
             return None
-        hidden = _layer(self.first, _taps(self.embed_frames(frames[window % 2 :]), 4))
-        hidden = _layer(self.second, _taps(hidden, 3, dilation=2))
-        return _pooled(*_sliding_moments(hidden, (window - REACH) // 2 + 1, stride=2))
+        count, frames = len(frames) - window + 1, self.embed_frames(frames[window % 2 :])
+        # Windows that start at even frames and at odd ones are a batch of two.
+        frames = jnp.pad(frames, ((0, 1 - len(frames) % 2), (0, 0)))
+        pairs = jnp.concatenate([frames[:-1], frames[1:]], axis=1).reshape(-1, 2, 2 * frames.shape[1])
+        hidden = stored(self.second(stored(self.first(pairs))))
+        return _pooled(*_sliding_moments(hidden, (window - REACH) // 2 + 1)).reshape(-1, 2 * self.width)[
+            :count
+        ]
 
 
 class PointNet(TCN):
@@ -79,5 +101,8 @@ class PointNet(TCN):
         self.each_point = nn.Dense(self.point_width)
 
     def embed_frames(self, frames: Array) -> Array:
-        points = _layer(self.each_point, frames)
+        # XLA's fast CPU product takes matrices only.
+        points = nn.relu(self.each_point(frames.reshape(-1, frames.shape[-1]))).reshape(
+            *frames.shape[:-1], -1
+        )
         return jnp.concatenate([points.max(axis=-2), points.mean(axis=-2)], axis=-1)

@@ -1,6 +1,5 @@
 """Turning planned runs into stored ones."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
@@ -64,7 +63,9 @@ class Bench:
         for (method, window), group in by_program(jobs).items():
             doing(f"preparing {_names(group)}")
             task, timeline = self.task(method, window), self.splitter(window).timeline
-            runs = [Run(job.method, job.seed, job.pair.name, partial(self.split, job)) for job in group]
+            runs = [
+                Run(job.method, job.seed, job.pair.source_name, partial(self.split, job)) for job in group
+            ]
             batches.append(
                 (group, Batch(task, frames(task.featurizer, method.copies), timeline.labels, runs))
             )
@@ -78,14 +79,9 @@ class Bench:
             doing(f"compiling {_names(group)}")
             batch.wait()
             doing(f"training {_names(group)}")
-            examiner, last = Examiner(self.splitter(batch.task.window).timeline), time.perf_counter()
-            for i, (job, outcome) in enumerate(zip(group, batch, strict=True)):
-                if i % batch.chunk == 0:  # The runs of a chunk finish together, and share its time.
-                    now = time.perf_counter()
-                    seconds, last = (now - last) / min(batch.chunk, len(group) - i), now
-                write_run(
-                    folder, job.key, examiner.record(outcome, seconds, view=not job.seed and not job.fold)
-                )
+            examiner = Examiner(self.splitter(batch.task.window).timeline)
+            for job, outcome in zip(group, batch, strict=True):
+                write_run(folder, job.key, examiner.record(outcome, view=not job.seed and not job.fold))
                 yield job
 
 

@@ -23,8 +23,8 @@ class Examiner:
         self.timeline = timeline
         self.people = np.array([entry.factors.get("subject", "") for entry in timeline.dataset.entries])
 
-    def record(self, outcome: Outcome, seconds: float, view: bool) -> dict[str, Any]:
-        timeline, (split, trained, held_out, test) = self.timeline, outcome
+    def record(self, outcome: Outcome, view: bool) -> dict[str, Any]:
+        timeline, (split, trained, held_out, test, seconds) = self.timeline, outcome
         assert test is not None, "an empty test part is refused before training"
         classes = len(timeline.dataset.classes)
         labels, predicted = timeline.labels[split.test], test.logits.argmax(axis=1)

@@ -1,9 +1,12 @@
 """The one place that batches runs: `vmap` within a device, `shard_map` across devices, chunk after chunk."""
 
 import hashlib
+import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import jax
@@ -12,10 +15,20 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
+from mordjax.data.frames import Starts
 from mordjax.data.splits import Split
 from mordjax.training.devices import compiler_options, setup
 from mordjax.training.method import Hyper, Method
-from mordjax.training.packing import Capacity, capacity, pack, pack_frames, relocate
+from mordjax.training.packing import (
+    by_view,
+    capacity,
+    frame_count,
+    pack,
+    pack_frames,
+    relocate,
+    round_up,
+    visible,
+)
 from mordjax.training.run import Trained, train
 from mordjax.training.scoring import score_windows
 from mordjax.training.streams import RunData, Task
@@ -25,11 +38,12 @@ ACCELERATOR_BYTES = 2 << 30
 
 
 class Run(NamedTuple):
-    """`split` is called when needed, twice, so that a long list of runs holds no arrays."""
+    """`split` is called when needed, more than once, so that a long list of runs holds no arrays."""
 
     method: Method
     seed: int
-    pair: str
+    source: str
+    """The source's name, which with the seed decides the weights and the batches."""
     split: Callable[[], Split]
 
 
@@ -45,11 +59,20 @@ class Outcome(NamedTuple):
     trained: Trained
     validation: Scores | None
     test: Scores | None
+    seconds: float
+    """This run's share of the time that its chunk took."""
 
 
-def run_key(seed: int, pair: str) -> NDArray[np.uint32]:
-    """Key data from the seed and the pair's name, never from a place in a batch."""
-    return np.frombuffer(hashlib.sha256(f"{seed}:{pair}".encode()).digest()[:8], "<u4")
+class Exam(NamedTuple):
+    """The frames to score once training is over. The first `source_frames` of them are the source's."""
+
+    frames: Array
+    source_frames: Array
+
+
+def run_key(seed: int, source: str) -> NDArray[np.uint32]:
+    """Key data from the seed and the source's name, never from a place in a batch."""
+    return np.frombuffer(hashlib.sha256(f"{seed}:{source}".encode()).digest()[:8], "<u4")
 
 
 def chunk_shape(runs: int, bytes_per_run: int) -> tuple[int, int]:
@@ -64,13 +87,14 @@ def chunk_shape(runs: int, bytes_per_run: int) -> tuple[int, int]:
 
 @lru_cache(maxsize=32)
 def _program(method: Method, task: Task, devices: int) -> tuple[Any, NamedSharding]:
-    def run(key: Array, hyper: Hyper, data: RunData, validation: Array | None, test: Array | None) -> Any:
+    def run(key: Array, hyper: Hyper, data: RunData, exam: Exam | None) -> Any:
         trained = train(method, task, jax.random.wrap_key_data(key, impl="threefry2x32"), data, hyper)
+        if exam is None:
+            return trained, None
+        is_source = np.arange(len(exam.frames), dtype=np.int32) < exam.source_frames
+        scaler = trained.source_scaler.where(is_source, trained.scaler, exam.frames.ndim)
         recogniser = method.recogniser(task.classes)
-        return trained, [
-            None if frames is None else score_windows(recogniser, trained.params, scaler, frames, task.window)
-            for frames, scaler in ((validation, trained.source_scaler), (test, trained.scaler))
-        ]
+        return trained, score_windows(recogniser, trained.params, None, scaler(exam.frames), task.window)
 
     mesh, spec = Mesh(np.array(jax.local_devices()[:devices]), "runs"), PartitionSpec("runs")
     sharded = jax.shard_map(jax.vmap(run), mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
@@ -90,11 +114,23 @@ def _in_background(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
     return future
 
 
+def _lesson(run: Run, split: Split) -> tuple[object, ...]:
+    """All that a run's weights depend on, beside its program."""
+    return run.seed, run.source, run.method.hyper, *(part.tobytes() for part in visible(run.method, split))
+
+
+def _examined(splits: Sequence[Split]) -> tuple[Starts, Starts]:
+    """The source's windows, and the targets', that any of these splits scores."""
+    validation, test = zip(*((split.validation, split.test) for split in splits), strict=True)
+    return reduce(np.union1d, validation), reduce(np.union1d, test)
+
+
 class Batch:
     """Runs that share one compiled program (`Method.program`). Iterating gives their outcomes, in order.
 
     `frames` and `labels` are those of a `Timeline`. Making a batch traces the program, which checks its
     shapes, and starts compiling it in the background; so make every batch first, then iterate over each.
+    Neighbouring runs that differ only in what they are tested on are trained once.
     """
 
     def __init__(
@@ -107,13 +143,19 @@ class Batch:
     ) -> None:
         setup()
         (method,) = {run.method.program() for run in runs}
-        self.task, self.frames, self.labels, self.runs = task, frames, labels, runs
-        needed = [capacity(method, run.split(), task.window) for run in runs]
-        self.sizes = Capacity(*(max(sizes) for sizes in zip(*needed, strict=True)))
-        example = self._arguments(runs[0], runs[0].split())
+        self.task, self.frames, self.labels = task, frames, labels
+        self.groups: list[Sequence[Run]] = []
+        self.capacity = self.exam_capacity = 0
+        for _, alike in groupby(((run, run.split()) for run in runs), lambda pair: _lesson(*pair)):
+            group, splits = zip(*alike, strict=True)
+            self.groups.append(group)
+            self.capacity = max(self.capacity, capacity(method, splits[0], task.window))
+            examined = sum(frame_count(starts, task.window) for starts in _examined(splits))
+            self.exam_capacity = max(self.exam_capacity, round_up(examined))
+        example = self._arguments(runs[0], [runs[0].split()])
         per_step = 3 * method.batch_size * (8 * task.window * frames[0].nbytes + 16 * method.steps)
         devices, widest = chunk_shape(
-            len(runs), per_step + 3 * sum(x.nbytes for x in jax.tree.leaves(example))
+            len(self.groups), per_step + 3 * sum(x.nbytes for x in jax.tree.leaves(example))
         )
         self.chunk = devices * (width or widest)
         # A user's code may read a global that has changed since it was last traced.
@@ -130,41 +172,48 @@ class Batch:
         self._compiled.result()
 
     def __iter__(self) -> Iterator[Outcome]:
-        program, running = self._compiled.result(), None
-
-        def train_chunk(stacked: Any) -> Any:
-            return jax.device_get(program(*jax.device_put(stacked, self.sharding)))
-
-        for first in range(0, len(self.runs), self.chunk):
-            runs = self.runs[first : first + self.chunk]
-            splits = [run.split() for run in runs]
-            rows = [self._arguments(run, split) for run, split in zip(runs, splits, strict=True)]
-            stacked = jax.tree.map(lambda *x: np.stack(x), *rows, *rows[-1:] * (self.chunk - len(rows)))
+        program, running, last = self._compiled.result(), deque[Any](), time.perf_counter()
+        for first in range(0, len(self.groups) + self.chunk, self.chunk):
             # The devices train this chunk while the caller handles the last, and can still hear Ctrl-C.
-            finished, running = running, (splits, _in_background(train_chunk, stacked))
-            if finished:
-                yield from self._unstack(*finished)
-        if running:
-            yield from self._unstack(*running)
+            if groups := self.groups[first : first + self.chunk]:
+                splits = [[run.split() for run in group] for group in groups]
+                rows = [self._arguments(group[0], each) for group, each in zip(groups, splits, strict=True)]
+                stacked = jax.tree.map(self._spread, *rows, *rows[-1:] * (self.chunk - len(rows)))
+                running.append((splits, _in_background(lambda x: jax.device_get(program(*x)), stacked)))
+            if first:
+                splits, results = running.popleft()
+                found, before, last = results.result(), last, time.perf_counter()
+                yield from self._unstack(splits, *found, (last - before) / sum(map(len, splits)))
 
-    def _arguments(self, run: Run, split: Split) -> tuple[Any, ...]:
-        window, sizes = self.task.window, self.sizes
-        plain = self.frames[:, 0] if run.method.copies else self.frames
-        scored = ((split.validation, sizes.validation), (split.test, sizes.test))
-        return (
-            run_key(run.seed, run.pair),
-            Hyper._make(map(np.float32, run.method.hyper)),
-            pack(run.method, self.frames, self.labels, split, window, sizes),
-            *(pack_frames(plain, starts, window, size) if size else None for starts, size in scored),
-        )
+    def _arguments(self, run: Run, splits: Sequence[Split]) -> tuple[Any, ...]:
+        window, exam = self.task.window, None
+        if self.exam_capacity:
+            plain, parts = by_view(run.method, self.frames)[:1], _examined(splits)
+            boundary: Any = np.int32(frame_count(parts[0], window))
+            exam = Exam(pack_frames(plain, parts, window, self.exam_capacity)[0], boundary)
+        data = pack(run.method, self.frames, self.labels, splits[0], window, self.capacity)
+        return run_key(run.seed, run.source), Hyper._make(map(np.float32, run.method.hyper)), data, exam
 
-    def _unstack(self, splits: Sequence[Split], results: Future[Any]) -> Iterator[Outcome]:
-        trained, scored = results.result()
-        for i, split in enumerate(splits):
-            validation, test = (
-                Scores(*(x[i][relocate(starts, starts, self.task.window)] for x in scores))
-                if len(starts)
-                else None
-                for scores, starts in zip(scored, (split.validation, split.test), strict=True)
-            )
-            yield Outcome(split, jax.tree.map(lambda x, i=i: x[i].copy(), trained), validation, test)
+    def _spread(self, *rows: NDArray[Any]) -> Any:
+        """One array of all the runs. Large ones that have a CPU device each are used where they lie."""
+        if len(rows) > self.sharding.num_devices or not rows[0].ndim > 1:
+            return np.stack(rows)
+        shape = len(rows), *rows[0].shape
+        return jax.make_array_from_callback(shape, self.sharding, lambda at: rows[at[0]][0][None])
+
+    def _unstack(
+        self, groups: Sequence[Sequence[Split]], trained: Trained, scored: Any, seconds: float
+    ) -> Iterator[Outcome]:
+        window = self.task.window
+        for i, splits in enumerate(groups):
+            parts = _examined(splits)
+            firsts = 0, frame_count(parts[0], window)
+            for split in splits:
+                validation, test = (
+                    Scores(*(x[i][first + relocate(starts, part, window)] for x in scored))
+                    if len(starts)
+                    else None
+                    for starts, part, first in zip((split.validation, split.test), parts, firsts, strict=True)
+                )
+                own = jax.tree.map(lambda x, i=i: x[i].copy(), trained)
+                yield Outcome(split, own, validation, test, seconds)

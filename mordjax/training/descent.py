@@ -11,9 +11,10 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from mordjax.errors import MordjaxError
-from mordjax.features import augment_windows, gather_windows
+from mordjax.features import Scaler, augment_windows, gather_windows
 from mordjax.training.method import MAX_BATCH_FRAMES, Hyper, Method
 from mordjax.training.objective import Minibatch, Objective
+from mordjax.training.profile import Profile
 from mordjax.training.streams import RunData, Task
 
 
@@ -23,10 +24,12 @@ class Draws(NamedTuple):
     step: Array
     key: Array
     starts: Array
-    """Among the source's frames followed by the target's."""
     labels: Array
     target_rows: Array | None
     """Which windows of the target stream were drawn."""
+
+    def only_labelled(self) -> "Draws":
+        return self._replace(starts=self.starts[:, : self.labels.shape[1]], target_rows=None)
 
 
 class State(NamedTuple):
@@ -39,15 +42,14 @@ class State(NamedTuple):
 
 def draw_batches(method: Method, key: Array, data: RunData) -> Draws:
     streams = (data.source, data.labelled, None if method.loss is None else data.target)
-    offset = 0 if data.source_frames is None else len(data.source_frames)
     # One draw for all three streams, used or not, so that methods with one seed see the same batches.
     bits = jax.random.bits(key, (method.steps, 3 * method.batch_size + 2))
     numbers = jnp.split((bits[:, 2:] >> 1).astype(jnp.int32), 3, axis=1)
     starts, labels, target_rows = [], [numbers[0][:, :0]], None
-    for stream, number, first in zip(streams, numbers, (0, offset, offset), strict=True):
+    for stream, number in zip(streams, numbers, strict=True):
         if stream is not None:
             rows = lax.rem(number, stream.count)
-            starts.append(first + stream.starts[rows])
+            starts.append(stream.starts[rows])
             if stream.labels is None:
                 target_rows = rows
             else:
@@ -67,12 +69,13 @@ def learning_rate(method: Method, step: Array, restart: int) -> Array:
 
 @dataclass
 class Descent:
-    """What stays fixed while a run descends. `nuisance` (features,) sizes the augmentation."""
+    """What stays fixed while a run descends."""
 
     method: Method
     task: Task
     hyper: Hyper
-    nuisance: Array
+    profile: Profile
+    data: RunData
     restart: int = 0
 
     def __post_init__(self) -> None:
@@ -84,10 +87,10 @@ class Descent:
             weight_decay=self.hyper.weight_decay,
         )
 
-    def start(self, key: Array, frames: Array, draws: Draws, params: Any = None) -> State:
+    def start(self, key: Array, draws: Draws, params: Any = None) -> State:
         """The state before the first step: fresh, or with the recogniser's `params`."""
         blank = jnp.zeros((1, self.task.classes)) if self.method.self_trains else None
-        batch = self._minibatch(frames, jax.tree.map(lambda rows: rows[0], draws), blank)
+        batch = self._batcher(self.profile.scaler, blank)(jax.tree.map(lambda rows: rows[0], draws))
         memory = dict(self.objective.init(key, batch, self.hyper))
         fresh = memory.pop("params")
         self._unravel: Callable[[Array], Any]
@@ -98,16 +101,18 @@ class Descent:
         return self._unravel(state.weights)["recogniser"]
 
     def run(
-        self, state: State, frames: Array, draws: Draws, pseudo: Array | None = None
+        self, state: State, draws: Draws, scaler: Scaler, pseudo: Array | None = None
     ) -> tuple[State, Array]:
-        """A step for each row of `draws`, on scaled frames. Returns the new state and each step's loss."""
+        """A step for each row of `draws`, with the target's `scaler`. Returns the state and each step's loss."""
+        objective = self.objective.clone(loss=None) if draws.target_rows is None else self.objective
+        minibatch = self._batcher(scaler, pseudo)
 
         def step(state: State, draw: Draws) -> tuple[State, Array]:
-            batch = self._minibatch(frames, draw, pseudo)
+            batch = minibatch(draw)
 
             def evaluate(weights: Array) -> Any:
                 variables = {"params": self._unravel(weights), **state.memory}
-                return self.objective.apply(variables, batch, self.hyper, mutable=list(state.memory))
+                return objective.apply(variables, batch, self.hyper, mutable=list(state.memory))
 
             (loss, memory), gradient = jax.value_and_grad(evaluate, has_aux=True)(state.weights)
             update, moments = self.optimiser.update(gradient, state.moments, state.weights)
@@ -115,14 +120,22 @@ class Descent:
 
         return lax.scan(step, state, draws)
 
-    def _minibatch(self, frames: Array, draw: Draws, pseudo: Array | None) -> Minibatch:
-        method, window, augmented = self.method, self.task.window, None
-        if method.augment:
-            key = jax.random.wrap_key_data(draw.key, impl="threefry2x32")
-            length, size = max(round(method.crop * window), 1), self.hyper.augmentation * self.nuisance
-            groups = self.task.featurizer.drift_groups
-            augmented = augment_windows(key, frames, draw.starts, window, length, size, groups)
-        windows = gather_windows(frames, draw.starts, window)[:, :, 0]
-        progress = draw.step.astype(jnp.float32)
-        taught = None if pseudo is None else pseudo[draw.target_rows]
-        return Minibatch(windows, augmented, draw.labels, progress / method.steps, taught)
+    def _batcher(self, scaler: Scaler, pseudo: Array | None) -> Callable[[Draws], Minibatch]:
+        method, window, (frames, boundary, *_) = self.method, self.task.window, self.data
+        length, size = max(round(method.crop * window), 1), self.hyper.augmentation * self.profile.nuisance
+        is_source = jnp.arange(frames.shape[1]) < boundary
+        plain = self.profile.scaler.where(is_source, scaler, frames.ndim - 1)(frames[0])
+
+        def minibatch(draw: Draws) -> Minibatch:
+            augmented = None
+            if method.augment:
+                # Scaling each window as it is drawn spares a copy of every view.
+                scale = self.profile.scaler.where(draw.starts < boundary, scaler, frames.ndim)
+                key = jax.random.wrap_key_data(draw.key, impl="threefry2x32")
+                groups = self.task.featurizer.drift_groups
+                augmented = augment_windows(key, frames, draw.starts, window, length, size, groups, scale)
+            windows, progress = gather_windows(plain, draw.starts, window), draw.step.astype(jnp.float32)
+            taught = None if pseudo is None else pseudo[draw.target_rows]
+            return Minibatch(windows, augmented, draw.labels, progress / method.steps, taught)
+
+        return minibatch

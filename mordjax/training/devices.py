@@ -9,6 +9,8 @@ import jax
 from mordjax.training.cache import tidy_cache
 
 MAX_CPU_DEVICES = 64
+NO_UNROLLING = "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling=1"
+"""A short loop that is unrolled is no longer vectorised. XLA takes this option from the environment only."""
 
 
 def setup() -> None:
@@ -21,6 +23,8 @@ def setup() -> None:
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # JAX has started: runs still work, on the devices it has
             jax.config.update("jax_num_cpu_devices", min(cores, MAX_CPU_DEVICES))
+    if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{flags} {NO_UNROLLING}".strip()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError, RuntimeError):  # no writable home: compile each time
             folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mordjax"
@@ -38,6 +42,6 @@ def compiler_options() -> dict[str, int | str]:
     """
     options: dict[str, int | str] = {
         "xla_cpu_prefer_vector_width": 512,
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
     }
     return options if jax.default_backend() == "cpu" else {}

@@ -12,6 +12,7 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
 from mordjax.models import Discriminator, reverse_gradient
+from mordjax.layout import stored
 from mordjax.training.step import Step
 
 MIX_MOMENTUM = 0.97
@@ -19,8 +20,11 @@ MIX_MOMENTUM = 0.97
 
 def cross_entropy(logits: Array, labels: Array, smoothing: ArrayLike = 0.0) -> Array:
     """Equation 1 of the paper, for each window."""
-    truth = jax.nn.one_hot(labels, logits.shape[-1], dtype=logits.dtype)
-    return optax.softmax_cross_entropy(logits, optax.smooth_labels(truth, smoothing))
+    # With the batch last, each window has a lane of a register.
+    truth = jax.nn.one_hot(labels, logits.shape[-1], dtype=logits.dtype, axis=0)
+    return optax.softmax_cross_entropy(
+        stored(logits.T), optax.smooth_labels(truth, smoothing, axis=0), axis=0
+    )
 
 
 def entropy(logits: Array) -> Array:

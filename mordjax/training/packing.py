@@ -1,6 +1,8 @@
 """From a split to the arrays of one run: only the frames and labels that its method may see."""
 
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +12,8 @@ from mordjax.data.splits import Split
 from mordjax.training.method import Method
 from mordjax.training.streams import RunData, Stream
 
-
-class Capacity(NamedTuple):
-    """Padded frame counts, which fix a program's shapes. Each part has at most as many windows as frames."""
-
-    source: int
-    target: int
-    validation: int
-    test: int
+ALIGNMENT = 64
+"""Bytes. JAX's CPU devices use an array that is aligned to this in place, and copy any other."""
 
 
 def round_up(count: int) -> int:
@@ -26,24 +22,45 @@ def round_up(count: int) -> int:
     return -(-count // step) * step
 
 
-def visible_target(method: Method, split: Split) -> Starts:
-    return split.target if method.adapts else split.labelled if method.label_percent else split.target[:0]
+def visible(method: Method, split: Split) -> Split:
+    """The split with every part emptied that the method does not train on."""
+    none = split.source[:0]
+    return Split(
+        split.source if method.use_source else none,
+        split.target if method.adapts else split.labelled if method.label_percent else none,
+        split.labelled if method.label_percent else none,
+        none,
+        none,
+    )
 
 
-def capacity(method: Method, split: Split, window: int) -> Capacity:
-    parts = (split.source, visible_target(method, split), split.validation, split.test)
-    return Capacity(*(round_up(int(np.diff(stretches(starts, window)).sum())) for starts in parts))
+def frame_count(starts: Starts, window: int) -> int:
+    return int(np.diff(stretches(starts, window)).sum())
 
 
-def pack_frames(frames: NDArray[np.float32], starts: Starts, window: int, size: int) -> Any:
-    """The frames that the windows cover, padded with zeros to `size` rows."""
-    out, row = np.zeros((size, *frames.shape[1:]), np.float32), 0
-    for first, stop in stretches(starts, window).tolist():
-        if first < 0 or stop > len(frames):
-            raise IndexError(f"a window covers frames {first} to {stop} of {len(frames)}")
-        out[row : row + stop - first] = frames[first:stop]
+def capacity(method: Method, split: Split, window: int) -> int:
+    """The padded count of a run's frames, which fixes its shapes. It has fewer windows than that."""
+    seen = visible(method, split)
+    return round_up(frame_count(seen.source, window) + frame_count(seen.target, window))
+
+
+def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: int, size: int) -> Any:
+    """The frames that each part's windows cover, end to end and padded with zeros: (views, size, ...)."""
+    shape = len(views), size, *views.shape[2:]
+    room = np.empty(math.prod(shape) + ALIGNMENT, np.float32)
+    out, row = room[-room.ctypes.data % ALIGNMENT // room.itemsize :][: math.prod(shape)].reshape(shape), 0
+    for first, stop in np.concatenate([stretches(starts, window) for starts in parts]).tolist():
+        if first < 0 or stop > views.shape[1]:
+            raise IndexError(f"a window covers frames {first} to {stop} of {views.shape[1]}")
+        out[:, row : row + stop - first] = views[:, first:stop]
         row += stop - first
+    out[:, row:] = 0
     return out
+
+
+def by_view(method: Method, frames: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What `featurize` gave for a method, as (views, frames, ..., features)."""
+    return frames.swapaxes(0, 1) if method.copies else frames[None]
 
 
 def relocate(starts: Starts, extracted: Starts, window: int) -> Starts:
@@ -59,26 +76,25 @@ def pack(
     labels: NDArray[np.int32],
     split: Split,
     window: int,
-    sizes: Capacity | None = None,
+    size: int | None = None,
 ) -> RunData:
     """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind."""
-    sizes = sizes or capacity(method, split, window)
-    visible = visible_target(method, split)
-    frames = frames if method.copies else frames[:, None]
+    rows, seen = size or capacity(method, split, window), visible(method, split)
+    offset: Any = np.int32(frame_count(seen.source, window))
 
-    def stream(starts: Starts, extracted: Starts, size: int, revealed: bool) -> Stream:
+    def stream(starts: Starts, extracted: Starts, first: int, revealed: bool) -> Stream:
         if not len(starts):
             raise ValueError(f"{method.name} was given an empty stream of windows")
-        padding = (0, size - len(starts))
-        moved: Any = np.pad(relocate(starts, extracted, window), padding)
+        padding = (0, rows - len(starts))
+        moved: Any = np.pad(first + relocate(starts, extracted, window), padding)
         shown: Any = np.pad(labels[starts], padding) if revealed else None
         count: Any = np.int32(len(starts))
         return Stream(moved, shown, count)
 
     return RunData(
-        pack_frames(frames, split.source, window, sizes.source) if method.use_source else None,
-        stream(split.source, split.source, sizes.source, True) if method.use_source else None,
-        pack_frames(frames, visible, window, sizes.target) if len(visible) else None,
-        stream(split.labelled, visible, sizes.target, True) if method.label_percent else None,
-        stream(split.target, visible, sizes.target, False) if method.adapts else None,
+        pack_frames(by_view(method, frames), (seen.source, seen.target), window, rows),
+        offset,
+        stream(seen.source, seen.source, 0, True) if method.use_source else None,
+        stream(seen.labelled, seen.target, offset, True) if method.label_percent else None,
+        stream(seen.target, seen.target, offset, False) if method.adapts else None,
     )

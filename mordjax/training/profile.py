@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from mordjax.features import Scaler, fit_scaler, gather_windows
+from mordjax.features import Scaler, fit_scaler
 from mordjax.features.featurizers import DRIFTS
 from mordjax.features.scaling import winsorise
 from mordjax.training.streams import SAMPLE_FRAMES, Stream, Task
@@ -47,7 +47,7 @@ def fit_profile(task: Task, frames: Array, stream: Stream) -> Profile:
     few = stream.sample(NUISANCE_WINDOWS)
     assert labels is not None and few.labels is not None
     scaler = fit_scaler(sample)
-    levels = _row_means(scaler(gather_windows(frames[:, 0], few.starts, task.window)))
+    levels = _row_means(scaler(few.windows(frames, task.window)))
     within = levels - _class_means(levels, few.labels, task.classes)[few.labels]
     nuisance = jnp.minimum(2 * within.var(axis=0) / (levels.var(axis=0) + 1e-12), 1)
     drift = np.array(list(DRIFTS.values()), np.float32) @ task.featurizer.drift_groups

@@ -8,25 +8,29 @@ from jax import Array, lax
 from numpy.typing import NDArray
 
 from mordjax.features import Scaler
+from mordjax.layout import stored
 from mordjax.models import Recogniser
 
 BLOCK_WINDOWS = 1_024
 
 
 def score_windows(
-    recogniser: Recogniser, params: Any, scaler: Scaler, frames: Array, window: int
+    recogniser: Recogniser, params: Any, scaler: Scaler | None, frames: Array, window: int
 ) -> tuple[Array, Array]:
     """(embeddings, logits) of the window that begins at each frame but the last `window - 1`.
 
-    Pure. It works block by block, so memory follows the frames and not frames × window.
+    Pure. It works block by block, so memory follows the frames and not frames × window. `scaler` is
+    None for frames that are scaled already.
     """
     count = len(frames) - window + 1
     size = min(count, BLOCK_WINDOWS)
     frames = jnp.pad(frames, [(0, -count % size)] + [(0, 0)] * (frames.ndim - 1))
 
     def block(first: Array) -> Any:
-        scaled = scaler(lax.dynamic_slice_in_dim(frames, first, size + window - 1))
-        return recogniser.apply({"params": params}, scaled, window, method="slide")
+        piece = lax.dynamic_slice_in_dim(frames, first, size + window - 1)
+        return recogniser.apply(
+            {"params": params}, stored(scaler(piece) if scaler else piece), window, method="slide"
+        )
 
     embeddings, logits = lax.map(block, jnp.arange(0, count, size))
     return embeddings.reshape(-1, embeddings.shape[-1])[:count], logits.reshape(-1, logits.shape[-1])[:count]

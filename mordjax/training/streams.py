@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from mordjax.features import Featurizer
+from mordjax.features import Featurizer, gather_windows
 
 SAMPLE_FRAMES = 4_096
 
@@ -31,20 +31,25 @@ class Stream(NamedTuple):
         rows = (positions * self.count.astype(jnp.float32)).astype(jnp.int32)
         return Stream(self.starts[rows], None if self.labels is None else self.labels[rows], jnp.int32(size))
 
+    def windows(self, frames: Array, window: int) -> Array:
+        """The undegraded windows."""
+        # The first view leads the array, so it need not be copied out.
+        return gather_windows(frames.reshape(-1, *frames.shape[2:]), self.starts, window)
+
     def sample_frames(self, frames: Array, window: int) -> Array:
         """One undegraded frame from each of `SAMPLE_FRAMES` windows."""
-        return frames[self.sample(SAMPLE_FRAMES).starts + jnp.arange(SAMPLE_FRAMES) % window, 0]
+        return frames[0, self.sample(SAMPLE_FRAMES).starts + jnp.arange(SAMPLE_FRAMES) % window]
 
 
 class RunData(NamedTuple):
     """All that training is given: unscaled frames, and the streams that the method may see.
 
-    Frames are (frames, views, ..., features), the first view undegraded. `labelled` is the target's revealed
-    part; `target` carries no labels.
+    `frames` is (views, frames, ..., features), the first view undegraded. The first `source_frames` frames are
+    the source's, and the rest the target's. `labelled` is the target's revealed part; `target` has no labels.
     """
 
-    source_frames: Array | None
+    frames: Array
+    source_frames: Array
     source: Stream | None
-    target_frames: Array | None = None
     labelled: Stream | None = None
     target: Stream | None = None

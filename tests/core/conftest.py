@@ -35,9 +35,7 @@ class Bench:
     def run(self, seed, source="near", target="far"):
         rows = (self.timeline.dataset.indices({"place": place}) for place in (source, target))
         pair, splitter = Pair(*rows, source, target), Splitter(self.timeline, ["place"])
-        return Run(
-            self.method, seed, pair.name, partial(splitter.split, pair, seed, self.method.label_percent)
-        )
+        return Run(self.method, seed, source, partial(splitter.split, pair, seed, self.method.label_percent))
 
     def train(self, runs=None, width=None):
         return list(Batch(self.task, self.frames, self.labels, runs or [self.run(0), self.run(1)], width))

@@ -22,7 +22,7 @@ def grid(objects, make_bench):
     alone = jax.jit(lambda *arguments: train(bench.method, bench.task, *arguments))
     trained = [
         alone(
-            jax.random.wrap_key_data(run_key(run.seed, run.pair)),
+            jax.random.wrap_key_data(run_key(run.seed, run.source)),
             pack(run.method, bench.frames, bench.labels, run.split(), bench.task.window),
             run.method.hyper,
         )

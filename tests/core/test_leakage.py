@@ -82,13 +82,12 @@ def test_a_method_is_given_just_the_frames_that_its_name_says(name, source, targ
     split, window = bench.run(0).split(), bench.task.window
     numbered = 1 + np.arange(len(bench.labels), dtype=np.float32)[:, None]
     data = pack(get_method(name), numbered, bench.labels, split, window)
-    for frames, part in ((data.source_frames, source), (data.target_frames, target)):
-        given = [] if frames is None else frames[frames > 0] - 1
+    for frames, part in zip(np.split(data.frames[0], [data.source_frames]), (source, target), strict=True):
+        given = frames[frames > 0] - 1
         np.testing.assert_array_equal(given, covered_frames(getattr(split, part), window) if part else [])
     for part in ("source", "labelled", "target"):
         if (stream := getattr(data, part)) is not None:
-            frames = data.source_frames if part == "source" else data.target_frames
             np.testing.assert_array_equal(
-                frames[stream.starts[: stream.count], 0, 0] - 1, getattr(split, part)
+                data.frames[0, stream.starts[: stream.count], 0] - 1, getattr(split, part)
             )
             assert (stream.labels is None) == (part == "target")

@@ -217,10 +217,10 @@ def test_every_pairing_traces_with_no_implicit_rank_promotion(model, loss):
     method = replace(get_method(f"{model}+{loss}@10"), steps=10, batch_size=4)
     featurizer = Featurizer.for_channels(method.features, ("x", "y", "z"))
     points = (16,) if method.features == "points" else ()
-    frames = np.zeros((20, 1 + method.copies, *points, len(featurizer.names)), np.float32)
+    frames = np.zeros((1 + method.copies, 20, *points, len(featurizer.names)), np.float32)
     labelled = Stream(np.zeros(8, np.int32), np.zeros(8, np.int32), np.int32(8))
-    source = (frames, labelled) if method.use_source else (None, None)
-    data = RunData(*source, frames, labelled, labelled._replace(labels=None) if method.adapts else None)
+    source = labelled if method.use_source else None
+    data = RunData(frames, 10, source, labelled, labelled._replace(labels=None) if method.adapts else None)
     key = jax.random.key(0)
     with jax.numpy_rank_promotion("raise"):
         trained = jax.eval_shape(lambda *x: train(method, Task(featurizer, 12, 3), *x), key, data)

@@ -41,7 +41,7 @@ def test_windows_are_consecutive_frames():
 @pytest.mark.parametrize(("window", "length"), [(40, 28), (5, 5), (1, 1)])
 def test_augmentation_reads_one_view_forwards_and_never_past_its_window(window, length):
     """Past a window may lie the test part."""
-    time, view = np.meshgrid(np.arange(100, dtype=np.float32), np.arange(3, dtype=np.float32), indexing="ij")
+    time, view = np.meshgrid(np.arange(100, dtype=np.float32), np.arange(3, dtype=np.float32))
     starts, size, groups = np.arange(500) % 60, np.zeros(2, np.float32), np.ones((1, 2), np.float32)
     read = np.asarray(
         augment(jax.random.key(0), np.dstack([time, view]), starts, window, length, size, groups)
