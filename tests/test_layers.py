@@ -10,7 +10,7 @@ import mordjax
 ROOT = Path(mordjax.__file__).parent
 ORDER = (
     *("errors", "files", "recording", "capture", "data"),
-    *("layout", "features", "models", "training", "classifier", "report", "study", "cli"),
+    *("compiling", "features", "models", "training", "classifier", "report", "study", "cli"),
 )
 FILES = sorted(file for file in ROOT.rglob("*.py") if file.parent != ROOT or not file.stem.startswith("__"))
 

@@ -32,8 +32,8 @@ def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
 
     @jax.jit
     def measure(data: Any) -> Any:
-        profile = fit_profile(task, data.source_frames, data.source)
-        return profile, target_moments(profile, data.target.sample_frames(data.target_frames, WINDOW))
+        profile = fit_profile(task, data.frames, data.source)
+        return profile, target_moments(profile, data.target.sample_frames(data.frames, WINDOW))
 
     test = frames[split.test[:, None] + np.arange(WINDOW), 0], timeline.labels[split.test]
     return task, *jax.device_get([(data, *measure(data), task.featurizer.drift_groups), test])

@@ -78,7 +78,7 @@ def adapt(random: np.random.Generator, features: int = 12) -> None:
 
     method, key = get_method("adapt"), jax.random.key(0)
     frames, starts, size, groups = (
-        normal(400, 6, features),
+        normal(6, 400, features),
         np.arange(300),
         normal(features) ** 2,
         normal(4, features),

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mordjax.features import augment, scaling
-from mordjax.training import Method, RunData, Task, profile, run, streams, teacher
+from mordjax.training import Method, RunData, Task, profile, rounds, run, streams, teacher
 from mordjax.training.profile import Profile
 
 
@@ -39,11 +39,11 @@ class Augmenter(NamedTuple):
 
     def __call__(self, uniform: Tensor, frames: Tensor, starts: Tensor) -> Tensor:
         """`uniform` is (starts, features + groups + 1, 3)."""
-        (_, views, features), size, last = frames.shape, self.size, self.window - 1
+        (views, count, features), size, last = frames.shape, self.size, self.window - 1
         unit = (uniform - 0.5) * 12**0.5
         span = ((augment.PACE * unit[:, -1:, 0]).exp() * (self.length - 1)).clamp(max=last)
         times = uniform[:, -1:, 1] * (last - span) + span * torch.linspace(0, 1, self.length)
-        rows = (starts[:, None] + times.round().long()) * views + (uniform[:, -1:, 2] * views).long()
+        rows = (uniform[:, -1:, 2] * views).long() * count + starts[:, None] + times.round().long()
         dropout = (augment.DROPOUT * size).clamp(max=0.5)
         kept = (uniform[:, :features, 2] >= dropout) / (1 - dropout)
         gain = kept * (1 + augment.GAIN * size * unit[:, :features, 0])
@@ -104,49 +104,48 @@ def train(
     method: Method, task: Task, data: RunData, source: Profile, moments: tuple[Tensor, Tensor], groups: Tensor
 ) -> tuple[TCN, tuple[Tensor, Tensor]]:
     """The network and the target's scaler. All arrays are tensors."""
-    hyper, size, offset = method.hyper, method.batch_size, len(data.source_frames)
-    frames = torch.cat([scale(data.source_frames, source.scaler), data.target_frames])
-    features, per_round, warm = frames.shape[-1], method.steps // run.ROUNDS, run.ROUNDS // 2
+    hyper, size, offset = method.hyper, method.batch_size, int(data.source_frames)
+    frames = scale(data.frames, source.scaler)
+    features, per_round, warm = frames.shape[-1], method.steps // rounds.ROUNDS, rounds.ROUNDS // 2
     network = TCN(features, method.encoder.width, task.classes)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=hyper.weight_decay, fused=True)
     length = round(method.crop * task.window)
     augmented = Augmenter(task.window, length, hyper.augmentation * source.nuisance, groups)
-    pool = evenly(data.target, run.POOL_WINDOWS)
-    anchors = windows_at(frames[:offset, 0], evenly(data.source, run.ORIGIN_WINDOWS), task.window)
-    scale(data.target_frames, matched_scaler(source, moments, source.mix), out=frames[offset:])
+    pool = evenly(data.target, rounds.POOL_WINDOWS)
+    anchors = windows_at(frames[0], evenly(data.source, run.ORIGIN_WINDOWS), task.window)
+    scaler = matched_scaler(source, moments, source.mix)
 
     def smoothed(labels: Tensor) -> Tensor:
         one_hot = F.one_hot(labels.long(), task.classes)
         return one_hot * (1 - hyper.label_smoothing) + hyper.label_smoothing / task.classes
 
     truth = smoothed(data.source.labels)
-    for index in range(run.ROUNDS):
-        with torch.no_grad():
-            plain = frames[offset:, 0].contiguous()
-            embeddings = torch.cat(
-                [network.embed(windows_at(plain, s, task.window)) for s in pool.split(128)]
-            )
-            origin, logits = network.embed(anchors).mean(0), network.head(embeddings)
-            labels, standing, mix = teach(embeddings, logits, origin, source.mix, hyper.cluster_weight)
-        distance = float((mix - source.mix).abs().sum() / 2) if index >= warm else 0
-        trust = min(max((profile.FAR_MIX - distance) / (profile.FAR_MIX - profile.NEAR_MIX), 0), 1)
-        scaler = matched_scaler(source, moments, mix if index else source.mix, trust)
-        scale(data.target_frames, scaler, out=frames[offset:])
-        doubt = run.FIRST_DOUBT * (run.ROUNDS - index) / (run.ROUNDS - warm)
-        pseudo = (
-            trust * hyper.loss_weight * smoothed(labels) * ((standing >= doubt) & (index >= warm))[:, None]
-        )
+    for index in range(rounds.ROUNDS):
+        learning = index >= warm
+        if index:
+            with torch.no_grad():
+                pieces = (scale(windows_at(data.frames[0], s, task.window), scaler) for s in pool.split(128))
+                embeddings = torch.cat([network.embed(piece) for piece in pieces])
+                origin, logits = network.embed(anchors).mean(0), network.head(embeddings)
+                labels, standing, mix = teach(embeddings, logits, origin, source.mix, hyper.cluster_weight)
+            distance = float((mix - source.mix).abs().sum() / 2) if learning else 0
+            trust = min(max((profile.FAR_MIX - distance) / (profile.FAR_MIX - profile.NEAR_MIX), 0), 1)
+            scaler = matched_scaler(source, moments, mix, trust)
+        if learning:
+            scale(data.frames[:, offset:], scaler, out=frames[:, offset:])
+            doubt = rounds.FIRST_DOUBT * (rounds.ROUNDS - index) / (rounds.ROUNDS - warm)
+            pseudo = trust * hyper.loss_weight * smoothed(labels) * (standing >= doubt)[:, None]
         for step in range(index * per_round, (index + 1) * per_round):
             phase = step / (warm * per_round) % 1
             share = min(0.1 + 20 * phase, 1) * (0.5 + 0.5 * math.cos(math.pi * phase))
             optimiser.param_groups[0]["lr"] = hyper.learning_rate * share
-            taught, guessed = (
-                torch.randint(int(data.source.count), (size,)),
-                torch.randint(len(pool), (size,)),
-            )
-            starts = torch.cat([data.source.starts[taught], offset + pool[guessed]])
-            windows = augmented(torch.rand(2 * size, features + len(groups) + 1, 3), frames, starts)
+            taught = torch.randint(int(data.source.count), (size,))
+            starts, wanted = data.source.starts[taught], truth[taught]
+            if learning:  # As in ours, a warm round leaves the target's windows out.
+                guessed = torch.randint(len(pool), (size,))
+                starts, wanted = torch.cat([starts, pool[guessed]]), torch.cat([wanted, pseudo[guessed]])
+            windows = augmented(torch.rand(len(starts), features + len(groups) + 1, 3), frames, starts)
             optimiser.zero_grad()
-            (2 * F.cross_entropy(network(windows), torch.cat([truth[taught], pseudo[guessed]]))).backward()
+            (F.cross_entropy(network(windows), wanted, reduction="sum") / size).backward()
             optimiser.step()
     return network, scaler

@@ -16,13 +16,14 @@ from mordjax.classifier.course import Course, plan_course
 from mordjax.classifier.model import Model, PathLike, Score
 from mordjax.classifier.network import Network, blank_network, sample
 from mordjax.classifier.recordings import check_seed, provenance, unlike, usual_period
+from mordjax.compiling import QUICKLY
 from mordjax.data import load_dataset
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.data.frames import WINDOW, covered_frames
 from mordjax.data.splits import Split
 from mordjax.errors import MordjaxError
-from mordjax.features import featurize
+from mordjax.features import blank_features, featurize
 from mordjax.training import Batch, Method, Run, Task, Trained, pack, remember, setup
 from mordjax.training.packing import visible
 
@@ -31,7 +32,9 @@ MARKED = "marked test"
 UNSEEN_LABELS = "it adapted to their points, and never saw their labels"
 
 # It runs once, on a small sample, so optimising it would cost more than it saves.
-_remember = jax.jit(remember, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 0})
+_remember = jax.jit(
+    remember, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 0} | QUICKLY
+)
 
 
 def fit(
@@ -61,12 +64,13 @@ def fit(
     method = course.method if steps is None else replace(course.method, steps=steps)
     timeline = course.timeline
     task = Task(method.featurizer(timeline.dataset.channels), window, len(course.classes))
-    views = featurize(task.featurizer, timeline.recordings, method.copies)
+    views = blank_features(task.featurizer, len(timeline), method.copies)
     frames = views[:, 0] if method.copies else views
 
     splits = [split._replace(validation=split.source[:0], test=split.source[:0]) for split in course.splits]
     runs = [Run(method, seed, course.pair.source_name, split._replace) for split in splits]
     batch = Batch(task, views, course.labels, runs)
+    featurize(task.featurizer, timeline.recordings, method.copies, views)
     taught = pack(method, views, course.labels, splits[0], window)
     blank = blank_network(method.recogniser(task.classes), task.featurizer, window)
     with ThreadPoolExecutor(1) as pool:  # Compile what follows while the batch compiles.

@@ -1,22 +1,21 @@
 """A recogniser applied to chosen windows, in blocks of one shape, so that any recording compiles once."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from mordjax.compiling import QUICKLY, aligned_empty, block_devices, by_device, for_each_row, in_turns
 from mordjax.data.frames import Starts
 from mordjax.features import Featurizer, Scaler
 from mordjax.models import Recogniser
 from mordjax.training import score_windows
-from mordjax.training.scoring import BLOCK_WINDOWS
 
 SAMPLE_WINDOWS = 4_096
-
-_score_block = jax.jit(score_windows, static_argnums=(0, 4))
+BLOCK_WINDOWS = 8_192
 
 
 class Network(NamedTuple):
@@ -35,23 +34,41 @@ class Network(NamedTuple):
         self, frames: NDArray[np.float32], starts: Starts, keep: Callable[..., Any] = lambda *both: both
     ) -> Any:
         """`keep(embeddings, logits)` for the windows at `starts`, applied block by block to save memory."""
-        weights, length = jax.device_put((self.params, self.scaler)), BLOCK_WINDOWS + self.window - 1
+        devices, length = block_devices(), BLOCK_WINDOWS + self.window - 1
+        program = _program(self.recogniser, self.window, devices)
+        copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.scaler))
+        weights = jax.device_put(copies, by_device(devices))
 
-        def score_block(starts: Starts) -> Any:
-            block = frames[starts[0] : starts[0] + length]
-            if len(block) < length:
-                block = np.concatenate([block, np.zeros((length - len(block), *block.shape[1:]), np.float32)])
-            rows = slice(len(starts)) if starts[-1] - starts[0] < len(starts) else starts - starts[0]
-            scores = _score_block(self.recogniser, *weights, block, self.window)
-            return keep(*(np.asarray(x)[rows] for x in scores))
+        def start(blocks: list[Starts]) -> Any:
+            pieces = aligned_empty(devices, length + -length % 16, *frames.shape[1:])
+            needed = np.zeros(devices, np.int32)
+            for i, starts in enumerate(blocks):
+                found, needed[i] = frames[starts[0] : starts[-1] + self.window], starts[-1] - starts[0] + 1
+                pieces[i, : len(found)], pieces[i, len(found) :] = found, 0
+            return program(*weights, pieces, needed)
 
-        with ThreadPoolExecutor(jax.local_device_count()) as pool:
-            return jax.tree.map(lambda *x: np.concatenate(x), *pool.map(score_block, _blocks(starts)))
+        kept = []
+        for block, scores in in_turns(start, _blocks(starts, devices)):
+            rows = slice(len(block)) if block[-1] - block[0] < len(block) else block - block[0]
+            kept.append(keep(*(x[rows] for x in scores)))
+        return jax.tree.map(lambda *x: np.concatenate(x), *kept)
 
 
-def _blocks(starts: Starts) -> Iterator[Starts]:
+@lru_cache(maxsize=16)
+def _program(recogniser: Recogniser, window: int, devices: int) -> Any:
+    def score_block(params: Any, scaler: Scaler, frames: Any, needed: Any) -> Any:
+        return score_windows(recogniser, params, scaler, frames[: BLOCK_WINDOWS + window - 1], window, needed)
+
+    return for_each_row(score_block, devices, **QUICKLY)
+
+
+def _blocks(starts: Starts, devices: int) -> Iterator[Starts]:
+    """Of like length, so that no device waits for another."""
+    span = int(starts[-1] - starts[0]) + 1
+    turns = -(-span // (devices * BLOCK_WINDOWS))
+    length = -(-span // (devices * turns))
     while len(starts):
-        block, starts = np.split(starts, [np.searchsorted(starts, starts[0] + BLOCK_WINDOWS)])
+        block, starts = np.split(starts, [np.searchsorted(starts, starts[0] + length)])
         yield block
 
 

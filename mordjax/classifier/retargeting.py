@@ -24,6 +24,7 @@ from mordjax.classifier.recordings import (
     provenance,
     usual_period,
 )
+from mordjax.compiling import compiler_options
 from mordjax.data import load_dataset
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.data.frames import Starts, Timeline
@@ -32,8 +33,6 @@ from mordjax.errors import MordjaxError
 from mordjax.features import featurize
 from mordjax.models import TCN
 from mordjax.training import Method, RunData, Task, Trained, get_method, pack, setup, train
-from mordjax.training.devices import compiler_options
-from mordjax.training.packing import capacity
 
 STEPS = 300
 LEARNING_RATE = 1e-3
@@ -63,8 +62,12 @@ def retarget(model: Model, data: Dataset | PathLike, target: Selection, seed: in
     frames = views[:, 0] if method.copies else views
     kept, held = (starts[part[starts]] for part in hold_out(timeline, (), len(model.classes), seed))
     splits = [Split(starts[:0], part, *[starts[:0]] * 3) for part in (starts, kept) if len(part)]
-    sizes = capacity(method, splits[0], model.window)
-    runs = (pack(method, views, timeline.labels, split, model.window, sizes) for split in splits)
+    runs = [pack(method, views, timeline.labels, splits[0], model.window)]
+    # The twin is padded to the same shapes, and so shares the program.
+    runs += [
+        pack(method, views, timeline.labels, s, model.window, np.empty_like(runs[0].frames))
+        for s in splits[1:]
+    ]
     (moved, presence), *twins = (
         _move(model, run, frames, split.target, seed) for run, split in zip(runs, splits, strict=True)
     )

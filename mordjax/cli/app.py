@@ -1,6 +1,8 @@
 """The list of commands, and how a failure reaches the user."""
 
+import atexit
 import errno
+import gc
 import sys
 
 import typer
@@ -39,6 +41,9 @@ app.command()(export)
 
 def run(program: typer.Typer) -> None:
     """Run a command line, turning bad input and file-system failures into one line on stderr."""
+    # Importing and tracing make many objects that last, and collecting them again and again takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         program()
     except MordjaxError as error:

@@ -1,14 +1,13 @@
 """Augmentation of windows: another view of the scene, another pace, another set-up."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from mordjax.features.noise import scramble, uniforms
-from mordjax.layout import stored
+from mordjax.compiling import stored
+from mordjax.features.noise import cheap_key, uniforms
+from mordjax.features.scaling import Scaler
 
 PACE = 0.25
 GAIN = 0.3
@@ -18,9 +17,7 @@ DROPOUT = 0.1
 
 def window_noise(key: Array, windows: int, columns: int) -> list[Array]:
     """Four arrays of uniform draws, each (windows, columns)."""
-    first, second = jax.random.key_data(key)[:2]
-    cells = jnp.arange(windows * columns, dtype=jnp.uint32).reshape(windows, columns)
-    return uniforms(stored(scramble(scramble(cells + first) ^ second)))
+    return uniforms(stored(jax.random.bits(cheap_key(key), (windows, columns), jnp.uint32)))
 
 
 def augment_windows(
@@ -31,14 +28,14 @@ def augment_windows(
     length: int,
     size: ArrayLike,
     groups: ArrayLike,
-    scale: Callable[[Array], Array] = jnp.asarray,
+    scaler: Scaler | None = None,
 ) -> Array:
     """A disturbed stretch of `length` frames from within each window: (starts, length, ..., features).
 
     `frames` is (views, frames, ..., features): the original and its degraded copies. Each window takes one
-    view at a random pace, and goes through `scale` unless the frames are scaled already. Each of `groups` (groups, features) then shifts as one, as when
-    the radar is moved or its gain drifts, and every feature gets its own gain, offset and chance of dropping
-    out. `size` (features,) scales all of those.
+    view at a random pace, and goes through `scaler` unless the frames are scaled already. Each of `groups`
+    (groups, features) then shifts as one, as when the radar is moved or its gain drifts, and every feature
+    gets its own gain, offset and chance of dropping out. `size` (features,) scales all of those.
     """
     count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
@@ -56,4 +53,5 @@ def augment_windows(
     gain = kept * (1 + GAIN * size * unit[0][:, :features])
     offset = kept * size * (OFFSET * unit[1][:, :features] + unit[0][:, features:-1] @ groups)
     shape = (count, *[1] * (windows.ndim - 2), features)
-    return scale(windows) * stored(gain.reshape(shape)) + stored(offset.reshape(shape))
+    windows = scaler(windows) if scaler else windows
+    return windows * stored(gain.reshape(shape)) + stored(offset.reshape(shape))

@@ -1,29 +1,20 @@
 """Run a featurizer over recordings of any size, in blocks of one shape, so that it compiles once."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from mordjax.compiling import QUICKLY, block_devices, for_each_row, in_turns
 from mordjax.errors import MordjaxError
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
 from mordjax.features.featurizers import Featurizer
-from mordjax.recording import MAX_FRAME_POINTS, Recording
-
-BLOCK_POINTS = 2 * MAX_FRAME_POINTS
-BLOCK_FRAMES = 2_048
-
-# Points are finite, so a maximum need not look out for NaN; and each core has its own block.
-_OPTIONS = {"xla_cpu_enable_fast_min_max": True, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
-_compile = partial(jax.jit, static_argnums=0, compiler_options=_OPTIONS)
-
-Pieces = list[tuple[Recording, int, int]]
-"""The recordings in a block, each with its first frame and one past its last."""
+from mordjax.features.tiling import BLOCK_FRAMES, Reel, tile
+from mordjax.recording import Recording
 
 
 def require_channels(
@@ -36,86 +27,63 @@ def require_channels(
         )
 
 
-@_compile
-def _featurize_block(featurizer: Featurizer, points: Array, frame: Array, steps: Array) -> Array:
-    return featurizer(dict(zip(featurizer.channels, points, strict=True)), frame, steps)
-
-
-@_compile
-def _degrade_block(
-    channels: tuple[str, ...], points: Array, frame: Array, how: Degradation, salt: int
-) -> tuple[Array, Array]:
-    moved, frame = degrade(dict(zip(channels, points, strict=True)), frame, BLOCK_FRAMES, how, salt)
-    return jnp.stack([moved[name] for name in channels]), frame
-
-
 def featurize(
-    featurizer: Featurizer, recordings: Sequence[Recording], copies: int = 0
+    featurizer: Featurizer,
+    recordings: Sequence[Recording],
+    copies: int = 0,
+    out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """The features of every frame of the recordings, end to end: (frames, ..., features).
 
     With `copies`, the shape is (frames, 1 + copies, ..., features): each frame, then that many degraded
-    views of it to train on. Ready-made features have no points to degrade, and so one view.
+    views of it to train on. Ready-made features have no points to degrade, and so one view. `out`, from
+    `blank_features`, is filled in place of a new array.
     """
     recordings = [recording for recording in recordings if len(recording)]
     for recording in recordings:
         require_channels(featurizer, recording.channels, recording.name)
-    degradations = () if featurizer.kind == "given" else DEGRADATIONS[:copies]
+    out = blank_features(featurizer, sum(map(len, recordings)), copies) if out is None else out
+    views = out.swapaxes(0, 1) if copies else out[None]
+    if featurizer.kind == "given":
+        for column, name in zip(views[0].T, featurizer.channels, strict=True):
+            column[:] = np.concatenate([column[:0], *(recording.channels[name] for recording in recordings)])
+        return out
 
-    blocks = list(_blocks(recordings))
-    edges = np.cumsum([0, *(sum(stop - first for _, first, stop in pieces) for pieces in blocks)])
+    reel, devices = Reel(featurizer.channels, recordings), block_devices()
+    lay_out, spoil, describe = _programs(featurizer, devices)
+    hows = [
+        (np.array([how] * devices, np.float32), np.full(devices, i))
+        for i, how in enumerate(DEGRADATIONS[:copies])
+    ]
 
-    def views(index: int) -> list[NDArray[np.float32]]:
-        points, frame, steps = _pack(featurizer, blocks[index])
-        clouds = [(points, frame)]
-        clouds += [
-            _degrade_block(featurizer.channels, points, frame, how, i) for i, how in enumerate(degradations)
-        ]
-        return [np.asarray(_featurize_block(featurizer, *cloud, steps)) for cloud in clouds]
+    def start(blocks: list[slice]) -> list[Array]:
+        values, frame, steps = lay_out(*reel.pack(blocks, devices))
+        clouds = [(values, frame), *(spoil(values, frame, *how) for how in hows)]
+        return [describe(*cloud, steps) for cloud in clouds]
 
-    def store(index: int, found: list[NDArray[np.float32]]) -> None:
-        for view, rows in enumerate(found):
-            out[edges[index] : edges[index + 1], view] = rows[: edges[index + 1] - edges[index]]
-
-    # The first block compiles the program, and tells the shape.
-    first = views(0)
-    # Each view lies whole in memory, as training reads it.
-    out = np.empty((len(first), edges[-1], *first[0].shape[1:]), np.float32).swapaxes(0, 1)
-    store(0, first)
-    with ThreadPoolExecutor(jax.local_device_count()) as pool:
-        list(pool.map(lambda index: store(index, views(index)), range(1, len(blocks))))
-    return out if copies else out[:, 0]
+    for block, found in in_turns(start, reel.blocks()):
+        for view, rows in zip(views, found, strict=True):
+            view[block] = rows[: block.stop - block.start]
+    return out
 
 
-def _blocks(recordings: Sequence[Recording]) -> Iterator[Pieces]:
-    pieces, points_left, frames_left = [], BLOCK_POINTS, BLOCK_FRAMES
-    for recording in recordings:
-        first, offsets = 0, recording.offsets
-        while first < len(recording):
-            stop = min(
-                int(np.searchsorted(offsets, offsets[first] + points_left, "right")) - 1, first + frames_left
-            )
-            pieces.append((recording, first, stop))
-            points_left -= offsets[stop] - offsets[first]
-            frames_left -= stop - first
-            if (first := stop) < len(recording):
-                yield pieces
-                pieces, points_left, frames_left = [], BLOCK_POINTS, BLOCK_FRAMES
-    yield pieces
+def blank_features(featurizer: Featurizer, frames: int, copies: int = 0) -> NDArray[np.float32]:
+    """Zeros in the shape that `featurize` gives. Each view lies whole in memory, as training reads it."""
+    views = 1 if featurizer.kind == "given" else 1 + len(DEGRADATIONS[:copies])
+    zeros = np.zeros((views, frames, *featurizer.shape), np.float32)
+    return zeros.swapaxes(0, 1) if copies else zeros[0]
 
 
-def _pack(
-    featurizer: Featurizer, pieces: Pieces
-) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]:
-    points = np.zeros((len(featurizer.channels), BLOCK_POINTS), np.float32)
-    counts, steps = np.zeros(BLOCK_FRAMES + 1, np.int32), np.zeros(BLOCK_FRAMES, np.int32)
-    row = frame = 0
-    for recording, first, stop in pieces:
-        offsets = recording.offsets[first : stop + 1]
-        for packed, name in zip(points, featurizer.channels, strict=True):
-            packed[row : row + offsets[-1] - offsets[0]] = recording.channels[name][offsets[0] : offsets[-1]]
-        counts[frame : frame + stop - first] = offsets[1:] - offsets[:-1]
-        steps[frame : frame + stop - first] = recording.steps[first:stop]
-        row, frame = row + offsets[-1] - offsets[0], frame + stop - first
-    counts[-1] = BLOCK_POINTS - row
-    return points, np.repeat(np.arange(BLOCK_FRAMES + 1, dtype=np.int32), counts), steps
+@lru_cache(maxsize=16)
+def _programs(featurizer: Featurizer, devices: int) -> list[Any]:
+    def degrade_block(values: Array, frame: Array, how: Array, salt: Array) -> tuple[Array, Array]:
+        points = dict(zip(featurizer.channels, values, strict=True))
+        moved, frame = degrade(points, frame, BLOCK_FRAMES, Degradation(*how), salt)
+        return jnp.stack(list(moved.values())), frame
+
+    def featurize_block(values: Array, frame: Array, steps: Array) -> Array:
+        return featurizer(dict(zip(featurizer.channels, values, strict=True)), frame, steps)
+
+    # Points are finite, so a maximum need not look out for NaN.
+    options = QUICKLY | {"xla_cpu_enable_fast_min_max": True}
+    return [for_each_row(step, devices, **options) for step in (tile, degrade_block, featurize_block)]

@@ -1,6 +1,7 @@
 """The same scene as a worse-placed radar would report it: augmentation on points, before any statistic."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jax.typing import ArrayLike
 
 from mordjax.features.cloud import distance_of, level_of
 from mordjax.features.noise import scramble, uniforms
-from mordjax.features.statistics import frame_max, per_point
+from mordjax.features.statistics import Owners
 
 FADING_DB = 2.0
 FIELD_OF_VIEW = 0.7
@@ -38,6 +39,8 @@ def degrade(
     points: Mapping[str, Array], frame: Array, frames: int, how: Degradation, salt: ArrayLike
 ) -> tuple[dict[str, Array], Array]:
     """The disturbed points, and their frames with lost points turned to padding. No frame loses them all."""
+    shape, owners = frame.shape, Owners.of(jnp.atleast_2d(frame), frames)
+    points = {name: jnp.atleast_2d(values)[None] for name, values in points.items()}
     chance, fading, across, up = _noise(points, salt)
     distance, level = distance_of(points), level_of(points)
     error = how.blur + jnp.where(chance < how.ghosts, distance / 2, 0)
@@ -47,13 +50,13 @@ def degrade(
         return jnp.clip(position + noise * error, -limit, limit)
 
     x, z = disturb(points["x"], across), disturb(points["z"], up)
-    # A radar that measures no elevation reports none, however poor its view.
-    z = jnp.where(per_point(frame_max(jnp.abs(points["z"]), frame, frames), frame) > 0, z, 0)
-    moved = {**points, "x": x, "y": jnp.sqrt(jnp.maximum(distance**2 - x**2 - z**2, 0)), "z": z}
-
     echo = FADING_DB * fading + points.get("snr", 0 if level is None else level)
-    high, negated = per_point(frame_max(jnp.stack([echo, -echo], axis=1), frame, frames), frame).T
-    return moved, jnp.where(echo >= jnp.minimum(how.loss - negated, high - 1e-3), frame, frames)
+    height, high, negated = map(owners.per_point, owners.max(jnp.abs(points["z"]), echo, -echo))
+    # A radar that measures no elevation reports none, however poor its view.
+    z = jnp.where(height > 0, z, 0)
+    moved = {**points, "x": x, "y": jnp.sqrt(jnp.maximum(distance**2 - x**2 - z**2, 0)), "z": z}
+    heard = (echo >= jnp.minimum(how.loss - negated, high - 1e-3)).reshape(shape)
+    return {name: values.reshape(shape) for name, values in moved.items()}, jnp.where(heard, frame, frames)
 
 
 def _noise(points: Mapping[str, Array], salt: ArrayLike) -> list[Array]:
@@ -64,5 +67,5 @@ def _noise(points: Mapping[str, Array], salt: ArrayLike) -> list[Array]:
     bits = jnp.asarray(salt).astype(jnp.uint32)
     for values in points.values():
         bits = scramble(bits + lax.bitcast_convert_type(values.astype(jnp.float32), jnp.uint32))
-    bells = (jnp.stack(uniforms(scramble(bits + i))).sum(axis=0) for i in (1, 2, 3))
+    bells = (reduce(lax.add, uniforms(scramble(bits + i))) for i in (1, 2, 3))
     return [uniforms(bits)[0], *((total - 2) * 3**0.5 for total in bells)]

@@ -11,11 +11,12 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from mordjax.compiling import stored
 from mordjax.errors import MordjaxError
-from mordjax.features.cloud import distance_of
-from mordjax.features.points import point_blocks
+from mordjax.features.cloud import Points, distance_of
+from mordjax.features.points import POINTS, point_blocks
 from mordjax.features.rich import Block, rich_blocks
-from mordjax.features.statistics import summarise
+from mordjax.features.statistics import Owners
 from mordjax.recording import CHANNELS, POSITION
 
 KINDS = ("paper", "rich", "points", "given")
@@ -61,6 +62,11 @@ class Featurizer:
         return self.quantities if self.kind == "given" else _names(self)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one frame's features."""
+        return (POINTS, len(self.names)) if self.kind == "points" else (len(self.names),)
+
+    @property
     def drift_groups(self) -> NDArray[np.float32]:
         """(`DRIFTS`, features): 1 where a feature belongs to the group."""
         known = self.kind in ("rich", "points")
@@ -69,32 +75,32 @@ class Featurizer:
     def __call__(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
         """Features of shape (frames, ..., names).
 
-        `points` maps each of `channels` to (points,). `frame` (points,) is each point's frame, in rising
-        order; rows past the last frame are padding. `steps` (frames,) is `Recording.steps`. The row of a
-        frame without points means nothing.
+        `points` maps each of `channels` to (points,). `frame` (points,) is each point's frame; rows past the
+        last frame are padding. `steps` (frames,) is `Recording.steps`. The row of a frame without points
+        means nothing. It is faster to give both as (depth, tiles), with one frame's points in each tile.
         """
         if self.kind == "given":
-            return jnp.stack([points[name][: len(steps)] for name in self.quantities], axis=1)
-        return jnp.concatenate([values for _, values in self._blocks(points, frame, steps)], axis=-1)
+            return jnp.stack([points[name].ravel()[: len(steps)] for name in self.quantities], axis=1)
+        blocks = [values for _, values in self._blocks(points, frame, steps)]
+        # XLA compiles each part of a longer concatenation on its own, which is slow.
+        parts = [stored(jnp.concatenate(blocks[i : i + 8])) for i in range(0, len(blocks), 8)]
+        return stored(jnp.concatenate(parts)).T
 
-    def _blocks(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Iterator[Block]:
-        points = {name: points[name] for name in self.channels}
+    def _blocks(self, points: Points, frame: Array, steps: Array) -> Iterator[Block]:
+        points = {name: jnp.atleast_2d(points[name])[None] for name in self.channels}
+        owners = Owners.of(jnp.atleast_2d(frame), len(steps))
         if self.kind == "paper":
-            return paper_blocks(points, frame, len(steps), self.quantities)
-        return (rich_blocks if self.kind == "rich" else point_blocks)(points, frame, steps)
+            return paper_blocks(points, owners, self.quantities)
+        return (rich_blocks if self.kind == "rich" else point_blocks)(points, owners, steps)
 
 
-def paper_blocks(
-    points: Mapping[str, Array], frame: Array, frames: int, quantities: Sequence[str]
-) -> Iterator[Block]:
+def paper_blocks(points: Points, owners: Owners, quantities: Sequence[str]) -> Iterator[Block]:
     """The point count, then the mean, std, variance, min and max of each quantity."""
     columns = {**points, "range": distance_of(points)}
-    count, mean, variance, low, high = summarise(
-        jnp.stack([columns[q] for q in quantities], 1), frame, frames
-    )
+    count, (mean, variance, low, high) = owners.summarise(jnp.concatenate([columns[q] for q in quantities]))
     yield ("count",), count
     names = [f"{quantity} {statistic}" for quantity in quantities for statistic in PAPER_STATISTICS]
-    yield names, jnp.stack([mean, jnp.sqrt(variance), variance, low, high], axis=2).reshape(frames, -1)
+    yield names, jnp.stack([mean, jnp.sqrt(variance), variance, low, high], axis=1).reshape(len(names), -1)
 
 
 @cache

@@ -1,36 +1,40 @@
 """The input of `pointnet`: a fixed number of each frame's own points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import jax.numpy as jnp
 from jax import Array
 
-from mordjax.features.cloud import centre_cloud
+from mordjax.features.cloud import Points, centre_cloud
 from mordjax.features.rich import AXES, Block, timing
-from mordjax.features.statistics import frame_sum
+from mordjax.features.statistics import Owners
 
 POINTS = 16
 
 
-def point_blocks(points: Mapping[str, Array], frame: Array, steps: Array) -> Iterator[Block]:
-    """Values of shape (frames, 16, names): the strongest points, repeated in turn where a frame has fewer.
+def point_blocks(points: Points, owners: Owners, steps: Array) -> Iterator[Block]:
+    """Values of shape (names, 16, frames): the strongest points, repeated in turn where a frame has fewer.
 
     Ties are broken by the points' values, so the order in which the radar listed them does not matter.
     """
-    frames = len(steps)
-    cloud = centre_cloud(points, frame, frames)
+    cloud = centre_cloud(points, owners)
     strength = cloud.distance if cloud.level is None else -cloud.level
-    order = jnp.lexsort([*points.values(), strength, frame])
-    count = frame_sum(jnp.ones_like(frame), frame, frames)
-    rows = (jnp.cumsum(count) - count)[:, None] + jnp.arange(POINTS)[None] % jnp.maximum(count, 1)[:, None]
+    frame = jnp.where(owners.present, owners.frame[None, None], owners.frames)
+    order = jnp.lexsort([key.ravel() for key in (*points.values(), strength, frame)])
+    (count,) = owners.sum(jnp.ones_like(frame))
+    rows = jnp.cumsum(count, axis=1) - count + jnp.arange(POINTS)[:, None] % jnp.maximum(count, 1)
     chosen = jnp.take(order, rows, mode="clip")
 
-    names, values = timing(count[:, None].astype(cloud.centre.dtype), steps)
-    whole_frame = jnp.concatenate([values, cloud.centre[:, ::2]], axis=1)
+    names, values = timing(count.astype(cloud.centre.dtype), steps)
+    whole_frame = jnp.concatenate([values, cloud.centre[::2]])
     yield (*names, "x centre", "z centre"), jnp.repeat(whole_frame[:, None], POINTS, axis=1)
-    yield [f"{axis} offset" for axis in AXES], cloud.offset[chosen]
-    yield ("weight",), jnp.sqrt(cloud.weight)[chosen]
-    each_point = {"velocity": points.get("velocity"), "level (dB)": cloud.level}
-    for name, column in (each_point | {"cross-section (dB)": cloud.cross_section}).items():
+    each_point = {
+        tuple(f"{axis} offset" for axis in AXES): cloud.offset,
+        ("weight",): jnp.sqrt(cloud.weight),
+        ("velocity",): points.get("velocity"),
+        ("level (dB)",): cloud.level,
+        ("cross-section (dB)",): cloud.cross_section,
+    }
+    for names, column in each_point.items():
         if column is not None:
-            yield (name,), column[chosen][..., None]
+            yield names, jnp.take(column.reshape(len(names), -1), chosen, axis=1, mode="clip")

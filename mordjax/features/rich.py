@@ -3,14 +3,14 @@
 Absolute range is left out: it tells the place, not the class.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mordjax.features.cloud import Cloud, centre_cloud, shares
-from mordjax.features.statistics import Summary, frame_max, frame_sum, per_point, summarise
+from mordjax.features.cloud import Cloud, Points, centre_cloud
+from mordjax.features.statistics import Owners, Summary
 
 AXES = ("x", "range", "z")
 SPEED_SCALE = 0.35
@@ -19,21 +19,39 @@ NEAR_DEPTH = 0.03
 """Metres behind the nearest point that still count as the scene's front."""
 
 Block = tuple[Sequence[str], Array]
-"""Names, and their values as (frames, names)."""
+"""Names, and their values as (names, ..., frames)."""
 
 
-def rich_blocks(points: Mapping[str, Array], frame: Array, steps: Array) -> Iterator[Block]:
-    cloud = centre_cloud(points, frame, len(steps))
-    yield from _shape(cloud, frame, steps)
+def rich_blocks(points: Points, owners: Owners, steps: Array) -> Iterator[Block]:
+    cloud = centre_cloud(points, owners)
+    spread = {f"{axis} offset": cloud.offset[i : i + 1] for i, axis in enumerate(AXES)}
+    spread |= {"velocity": points["velocity"]} if "velocity" in points else {}
+    levels = _levels(cloud, points)
+    values = jnp.concatenate([*spread.values(), *levels.values()])
+    count, summary = owners.summarise(values)
+
+    def part(first: int, stop: int | None) -> Summary:
+        return Summary._make(statistic[first:stop] for statistic in summary)
+
+    yield timing(count, steps)
+    yield from _shape(cloud, owners, part(0, 3))
     if "velocity" in points:
-        yield from _motion(cloud, points["velocity"][:, None], frame, len(steps))
-    yield from _level(cloud, points, frame, len(steps))
+        yield from _motion(cloud, owners, part(3, 4), points["velocity"], count)
+    if levels:
+        yield from _level(cloud, owners, part(len(spread), None), values[len(spread) :], list(levels))
 
 
 def timing(count: Array, steps: Array) -> Block:
     """The logarithms of the point count, and of the frames elapsed since the last frame with points."""
-    gap = jnp.maximum(steps, 1).astype(count.dtype)[:, None]
-    return ("count", "gap"), jnp.log(jnp.concatenate([count, gap], axis=1))
+    gap = jnp.maximum(steps, 1).astype(count.dtype)[None]
+    return ("count", "gap"), jnp.log(jnp.concatenate([count, gap]))
+
+
+def _levels(cloud: Cloud, points: Points) -> dict[str, Array]:
+    if cloud.level is None or cloud.cross_section is None:
+        return {}
+    parts = {name: points[name] for name in ("snr", "noise") if "snr" in points and "noise" in points}
+    return {"level": cloud.level, "cross-section": cloud.cross_section, **parts}
 
 
 def _named(statistic: str, of: Sequence[str] = AXES) -> list[str]:
@@ -48,70 +66,58 @@ def _spread(summary: Summary, of: Sequence[str]) -> Iterator[Block]:
 
 
 def _soft_bins(values: Array, bins: int, width: float) -> Array:
-    """Linear shares in `bins` bins about zero, on a new last axis; the end bins take what lies beyond."""
+    """Each quantity's linear shares in `bins` bins about zero; the end bins take what lies beyond."""
     edge = bins // 2
-    position = jnp.clip(values / width, -edge, edge)[..., None]
-    centres = np.arange(-edge, edge + 1, dtype=np.float32).reshape((1,) * values.ndim + (bins,))
-    return jnp.maximum(1 - jnp.abs(position - centres), 0)
+    position = jnp.clip(values / width, -edge, edge)[:, None]
+    centres = np.arange(-edge, edge + 1, dtype=np.float32).reshape(1, bins, 1, 1)
+    return jnp.maximum(1 - jnp.abs(position - centres), 0).reshape(len(values) * bins, *values.shape[1:])
 
 
-def _shape(cloud: Cloud, frame: Array, steps: Array) -> Iterator[Block]:
-    frames, offset = len(steps), cloud.offset
-    summary = summarise(offset, frame, frames)
-    yield timing(summary.count, steps)
-    yield ("x centre", "z centre"), cloud.centre[:, ::2]
+def _shape(cloud: Cloud, owners: Owners, summary: Summary) -> Iterator[Block]:
+    moment = cloud.weight * cloud.offset
+    square, tilt = owners.sum(moment * cloud.offset, moment * jnp.roll(cloud.offset, 1, axis=0))
+    yield ("x centre", "z centre"), cloud.centre[::2]
     yield from _spread(summary, _named("offset"))
-    yield _named("width"), jnp.sqrt(frame_sum(cloud.weight * offset**2, frame, frames))
-    tilt = cloud.weight * offset * jnp.roll(offset, 1, axis=1)
-    yield ("x-z tilt", "range-x tilt", "z-range tilt"), frame_sum(tilt, frame, frames)
+    yield _named("width"), jnp.sqrt(square)
+    yield ("x-z tilt", "range-x tilt", "z-range tilt"), tilt
 
 
-def _motion(cloud: Cloud, velocity: Array, frame: Array, frames: int) -> Iterator[Block]:
-    def weighted(values: Array) -> Array:
-        return frame_sum(cloud.weight * values, frame, frames)
-
-    summary, centre = summarise(velocity, frame, frames), weighted(velocity)
+def _motion(cloud: Cloud, owners: Owners, summary: Summary, velocity: Array, count: Array) -> Iterator[Block]:
+    weight, offset = cloud.weight, cloud.offset
+    away, towards = weight * jnp.maximum(velocity, 0), weight * jnp.maximum(-velocity, 0)
+    bins = weight * _soft_bins(jnp.arcsinh(velocity / SPEED_SCALE), 7, 0.8)
+    slices = weight * _soft_bins(offset, 5, 0.2)
+    sign, bins, moving, slices, receding, approaching, *moments = owners.sum(
+        jnp.sign(velocity), bins, slices * velocity, slices, away, towards, away * offset, towards * offset
+    )
+    centre = receding - approaching
     yield from _spread(summary, ["velocity"])
     yield ("velocity centre",), centre
-    yield ("velocity width",), jnp.sqrt(weighted((velocity - per_point(centre, frame)) ** 2))
-    yield ("velocity sign",), frame_sum(jnp.sign(velocity), frame, frames) / summary.count
-    bins = _soft_bins(jnp.arcsinh(velocity[:, 0] / SPEED_SCALE), 7, 0.8)
-    yield [f"doppler bin {i}" for i in range(7)], jnp.sqrt(weighted(bins))
+    yield ("velocity width",), jnp.sqrt(*owners.sum(weight * (velocity - owners.per_point(centre)) ** 2))
+    yield ("velocity sign",), sign / count
+    yield [f"doppler bin {i}" for i in range(7)], jnp.sqrt(bins)
 
     # Where the parts that recede and approach lie, and how each slice of the cloud moves.
-    away, towards = jnp.maximum(velocity, 0), jnp.maximum(-velocity, 0)
-    speeds = weighted(away), weighted(towards)
-    moments = weighted(away * cloud.offset), weighted(towards * cloud.offset)
-    yield ("speed",), speeds[0] + speeds[1]
+    yield ("speed",), receding + approaching
     yield _named("velocity moment"), moments[0] - moments[1]
     yield _named("speed moment"), moments[0] + moments[1]
-    yield _named("of receding"), moments[0] / (speeds[0] + 0.02)
-    yield _named("of approaching"), moments[1] / (speeds[1] + 0.02)
-    slices = _soft_bins(cloud.offset, 5, 0.2).reshape(-1, 15)
-    names = [f"velocity in {axis} slice {i}" for axis in AXES for i in range(5)]
-    yield names, weighted(slices * velocity) / (weighted(slices) + 0.03)
+    yield _named("of receding"), moments[0] / (receding + 0.02)
+    yield _named("of approaching"), moments[1] / (approaching + 0.02)
+    yield [f"velocity in {axis} slice {i}" for axis in AXES for i in range(5)], moving / (slices + 0.03)
 
 
-def _level(cloud: Cloud, points: Mapping[str, Array], frame: Array, frames: int) -> Iterator[Block]:
-    if cloud.level is None or cloud.cross_section is None:
-        return
-    levels = {"level": cloud.level, "cross-section": cloud.cross_section}
-    if "snr" in points and "noise" in points:
-        levels |= {"snr": points["snr"], "noise": points["noise"]}
-    values, names = jnp.stack(list(levels.values()), axis=1), list(levels)
-    summary = summarise(values, frame, frames)
+def _level(
+    cloud: Cloud, owners: Owners, summary: Summary, values: Array, names: list[str]
+) -> Iterator[Block]:
+    # A small object on a floor is the nearest echo, though seldom the strongest.
+    nearness = jnp.exp(-(cloud.distance + owners.per_point(*owners.max(-cloud.distance))) / NEAR_DEPTH)
+    centre, front, total = owners.sum(cloud.weight * values, nearness * values[:2], nearness)
+    front, peak = front / total, summary.high[:1]
     yield _named("mean (dB)", names), summary.mean
     yield _named("max (dB)", names), summary.high
-    yield _named("centre (dB)", names), frame_sum(cloud.weight * values, frame, frames)
-    peak = summary.high[:, :1]
-    yield ("level min (dB)",), summary.low[:, :1]
-    yield ("level std",), jnp.sqrt(summary.variance[:, :1])
-    yield ("peak over mean",), peak - summary.mean[:, :1]
-
-    # A small object on a floor is the nearest echo, though seldom the strongest.
-    behind = cloud.distance + per_point(frame_max(-cloud.distance, frame, frames), frame)
-    front = frame_sum(
-        shares(jnp.exp(-behind / NEAR_DEPTH)[:, None], frame, frames) * values[:, :2], frame, frames
-    )
-    yield ("front under peak",), front[:, :1] - peak
-    yield ("front cross-section (dB)",), front[:, 1:]
+    yield _named("centre (dB)", names), centre
+    yield ("level min (dB)",), summary.low[:1]
+    yield ("level std",), jnp.sqrt(summary.variance[:1])
+    yield ("peak over mean",), peak - summary.mean[:1]
+    yield ("front under peak",), front[:1] - peak
+    yield ("front cross-section (dB)",), front[1:]

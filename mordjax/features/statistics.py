@@ -1,58 +1,81 @@
 """Per-frame statistics of ragged points.
 
-Points are rows; `frame` says which frame owns each. A row whose frame is past the last is
-padding. The work follows the number of points, not the largest frame.
+Points lie in tiles, (depth, tiles), and a tile holds points of one frame. So arithmetic and most of a sum run
+on whole registers, and only one value a tile is scattered to its frame. The work follows the number of
+points, not the largest frame. Quantities lie along a first axis: (quantities, depth, tiles) for points, and
+(quantities, frames) for frames.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import reduce
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+
+from mordjax.compiling import stored
 
 
 class Summary(NamedTuple):
-    """Each field is (frames, columns), but `count`, which is (frames, 1)."""
+    """Each field is (quantities, frames)."""
 
-    count: Array  # type: ignore[assignment]
     mean: Array
     variance: Array
     low: Array
     high: Array
 
 
-def _reduce(reduction: Callable[..., Array], values: Array, frame: Array, frames: int) -> Array:
-    if values.ndim == 1 or values.shape[1] not in (3, 5, 6, 7):
-        return reduction(values, frame, frames)
-    # XLA scatters a row that fills a vector register twice as fast as a shorter one.
-    width = values.shape[1]
-    padded = jnp.pad(values, ((0, 0), (0, (1 << (width - 1).bit_length()) - width)))
-    return reduction(padded, frame, frames)[:, :width]
+class Owners(NamedTuple):
+    """Which frame owns each point."""
 
+    frame: Array
+    """(tiles,)"""
+    present: Array
+    """(1, depth, tiles), false for padding."""
+    frames: int
 
-def frame_sum(values: Array, frame: Array, frames: int) -> Array:
-    return _reduce(jax.ops.segment_sum, values, frame, frames)
+    @classmethod
+    def of(cls, frame: Array, frames: int) -> Self:
+        """From each point's frame, (depth, tiles), which for padding is past the last."""
+        return cls(stored(frame.min(axis=0)), (frame < frames)[None], frames)
 
+    def sum(self, *values: Array) -> list[Array]:
+        """Each argument's sum in each frame. Several in one call share a scatter."""
+        return self._reduce(lax.add, jax.ops.segment_sum, 0, values)
 
-def frame_max(values: Array, frame: Array, frames: int) -> Array:
-    return _reduce(jax.ops.segment_max, values, frame, frames)
+    def max(self, *values: Array) -> list[Array]:
+        return self._reduce(lax.max, jax.ops.segment_max, -jnp.inf, values)
 
+    def per_point(self, values: Array) -> Array:
+        """Each tile's copy of its frame's values, shaped to broadcast over its points."""
+        return stored(jnp.take(values, self.frame, axis=1, mode="clip"))[:, None]
 
-def per_point(values: Array, frame: Array) -> Array:
-    """Each point's copy of its frame's row."""
-    return jnp.take(values, frame, axis=0, mode="clip")
+    def summarise(self, values: Array) -> tuple[Array, Summary]:
+        """The count, (1, frames); and the mean, population variance, minimum and maximum."""
+        high, negated = self.max(values, -values)
+        # Sums are taken about the middle of the frame's own values, or float32 would lose a small variance.
+        middle = (high - negated) / 2
+        offset = values - self.per_point(middle)
+        count, first, second = self.sum(jnp.ones_like(values[:1]), offset, offset**2)
+        first, second = first / count, second / count
+        return count, Summary(middle + first, jnp.maximum(second - first**2, 0), -negated, high)
 
+    def _reduce(
+        self,
+        join: Callable[..., Array],
+        scatter: Callable[..., Array],
+        nothing: float,
+        values: tuple[Array, ...],
+    ) -> list[Array]:
+        def by_tile(x: Array) -> Array:
+            x = jnp.where(self.present, x, nothing)
+            return reduce(join, (lax.index_in_dim(x, row, 1, False) for row in range(x.shape[1])))
 
-def summarise(values: Array, frame: Array, frames: int) -> Summary:
-    """Count, mean, population variance, minimum and maximum of (points, columns)."""
-    high, negated = jnp.split(frame_max(jnp.concatenate([values, -values], axis=1), frame, frames), 2, axis=1)
-    # Sums are taken about the middle of the frame's own values, or float32 would lose a small variance.
-    middle = (high - negated) / 2
-    offset = values - per_point(middle, frame)
-    sums = frame_sum(
-        jnp.concatenate([offset, offset**2, jnp.ones_like(offset[:, :1])], axis=1), frame, frames
-    )
-    count = sums[:, -1:]
-    first, second = jnp.split(sums[:, :-1] / count, 2, axis=1)
-    return Summary(count, middle + first, jnp.maximum(second - first**2, 0), -negated, high)
+        ends = list(accumulate(map(len, values)))
+        # XLA scatters a row that fills vector registers much faster than a shorter one.
+        spare = -ends[-1] % min(1 << (ends[-1] - 1).bit_length(), 16)
+        columns = [*map(by_tile, values), jnp.zeros((spare, *self.frame.shape), values[0].dtype)]
+        totals = scatter(stored(stored(jnp.concatenate(columns)).T), self.frame, self.frames)
+        return jnp.split(stored(totals.T), ends)[:-1]

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from mordjax.layout import stored
+from mordjax.compiling import stored
 
 KERNEL = 20
 STRIDE = 2
@@ -66,7 +66,7 @@ def _forward(kernel: Array, bias: Array, inputs: Array) -> tuple[Array, tuple[Ar
 def _backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, Array]:
     kernel, inputs, outputs = saved
     groups, count, lanes = outputs.shape
-    # In pairs, as the layer above computes them, so that its loop and this one fuse with the taps in registers.
+    # In pairs, as the layer above computes them, so that the two loops fuse with the taps in registers.
     shape = groups, -1, 1 if count % STRIDE else STRIDE, lanes
     masked, margin = jnp.where(outputs.reshape(shape) > 0, gradient.reshape(shape), 0), _HOPS // shape[2]
     padded = stored(jnp.pad(masked, ((0, 0), (margin, margin), (0, 0), (0, 0)))).reshape(groups, -1, lanes)

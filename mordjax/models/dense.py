@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 from jax import Array, lax
 
-from mordjax.layout import stored
+from mordjax.compiling import stored
 
 
 @jax.custom_vjp

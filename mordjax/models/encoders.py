@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from mordjax.compiling import stored
 from mordjax.errors import MordjaxError
 from mordjax.models.convolution import KERNEL, STRIDE, convolve_stack, output_length
-from mordjax.layout import stored
 
 
 class MLP(nn.Module):

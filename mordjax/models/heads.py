@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from mordjax.layout import stored
+from mordjax.compiling import stored
 from mordjax.models.dense import Dense
 from mordjax.models.reversal import reverse_gradient
 
@@ -21,13 +21,17 @@ class Head(nn.Module):
 
     @nn.compact
     def __call__(self, embeddings: Array) -> Array:
-        columns = stored(embeddings.T)
-        for width in self.hidden:
-            columns = nn.relu(Dense(width)(columns))
+        if self.hidden:
+            columns = stored(embeddings.T)
+            for width in self.hidden:
+                columns = nn.relu(Dense(width)(columns))
+            if not self.cosine:
+                return Dense(self.outputs)(columns).T
+            embeddings = columns.T
         if self.cosine:
-            unit = columns / jnp.sqrt(jnp.sum(columns**2, axis=0, keepdims=True) + 1e-12)
-            return nn.Dense(self.outputs, use_bias=False)(unit.T) / COSINE_TEMPERATURE
-        return Dense(self.outputs)(columns).T
+            unit = embeddings / jnp.sqrt(jnp.sum(embeddings**2, axis=-1, keepdims=True) + 1e-12)
+            return nn.Dense(self.outputs, use_bias=False)(unit) / COSINE_TEMPERATURE
+        return nn.Dense(self.outputs)(embeddings)
 
 
 class Discriminator(nn.Module):

@@ -3,14 +3,18 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from mordjax.compiling import stored
+from mordjax.features import gather_windows
 from mordjax.models import winograd
-from mordjax.layout import stored
 
 REACH = 8
 """Frames that one output of the second convolution sees."""
-SHORT, MANY = 48, 8
+SHORT, MANY = 32, 8
+PIECE = 12
+"""Outputs that `slide` takes from a piece of a recording. They fill two of Winograd's tiles."""
 
 
 class _Convolution(nn.Module):
@@ -69,10 +73,8 @@ class TCN(nn.Module):
         frames = self.embed_frames(windows)
         if (missing := REACH - frames.shape[1]) > 0:
             frames = jnp.concatenate([frames, *[frames[:, -1:]] * missing], axis=1)
-        batch, length, features = frames.shape
         # Counted from the end, so that an odd window keeps its newest frame.
-        pairs = stored(frames[:, length % 2 :].reshape(batch, -1, 2, features).swapaxes(0, 1))
-        hidden = self.second(stored(self.first(pairs.reshape(len(pairs), batch, -1))))
+        hidden = self._convolve(frames[:, frames.shape[1] % 2 :])
         mean = hidden.mean(axis=0)
         # Deviations sum to zero, so no gradient is lost by holding their mean fixed.
         return _pooled(mean, jnp.mean((hidden - lax.stop_gradient(mean)[None]) ** 2, axis=0))
@@ -81,13 +83,19 @@ class TCN(nn.Module):
         if window < REACH:
             return None
         count, frames = len(frames) - window + 1, self.embed_frames(frames[window % 2 :])
-        # Windows that start at even frames and at odd ones are a batch of two.
-        frames = jnp.pad(frames, ((0, 1 - len(frames) % 2), (0, 0)))
-        pairs = jnp.concatenate([frames[:-1], frames[1:]], axis=1).reshape(-1, 2, 2 * frames.shape[1])
-        hidden = stored(self.second(stored(self.first(pairs))))
-        return _pooled(*_sliding_moments(hidden, (window - REACH) // 2 + 1)).reshape(-1, 2 * self.width)[
-            :count
-        ]
+        # Short pieces that overlap just enough, from an even frame and from the odd one after it.
+        firsts = np.arange(0, len(frames) - REACH + 1, 2 * PIECE)[:, None] + np.arange(2)
+        frames = stored(jnp.pad(frames, ((0, 2 * PIECE), (0, 0))))
+        pieces = gather_windows(frames, firsts.ravel(), REACH + 2 * (PIECE - 1))
+        hidden = stored(self._convolve(pieces).reshape(PIECE, -1, 2, self.width).swapaxes(0, 1))
+        moments = _sliding_moments(hidden.reshape(-1, 2, self.width), (window - REACH) // 2 + 1)
+        return stored(stored(_pooled(*moments)).reshape(-1, 2 * self.width)[:count])
+
+    def _convolve(self, frames: Array) -> Array:
+        """(batch, an even number of frames, features) → (time, batch, width)."""
+        batch, _, features = frames.shape
+        pairs = stored(frames.reshape(batch, -1, 2, features).swapaxes(0, 1))
+        return self.second(stored(self.first(pairs.reshape(len(pairs), batch, -1))))
 
 
 class PointNet(TCN):

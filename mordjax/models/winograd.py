@@ -8,11 +8,12 @@ direct sum, but for rounding.
 from functools import cache
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from mordjax.layout import stored
+from mordjax.compiling import stored
 
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 """And infinity. Small powers of two keep the rounding near that of the direct sum."""
@@ -48,7 +49,7 @@ convolve.defvjp(_forward, _backward)
 
 def _mix(matrix: NDArray[np.float32], x: Array) -> Array:
     """`matrix` applied along the first axis."""
-    return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+    return jnp.matmul(matrix, x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 
 
 @cache
@@ -63,4 +64,6 @@ def _transforms(length: int, taps: int) -> tuple[NDArray[np.float32], ...]:
     firsts = range(0, outputs, hop)
     into = np.stack([np.linalg.inv(powers(points)).T @ np.eye(points, length, first) for first in firsts], 1)
     back = np.stack([np.eye(outputs, hop, -first) @ powers(hop).T for first in firsts], 2)
-    return tuple(np.float32(x) for x in (into.reshape(-1, length), powers(taps), back.reshape(outputs, -1)))
+    return tuple(
+        x.astype(np.float32) for x in (into.reshape(-1, length), powers(taps), back.reshape(outputs, -1))
+    )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mordjax.data.dataset import Dataset
 from mordjax.data.frames import Timeline
 from mordjax.data.splits import Pair, Split, Splitter
-from mordjax.features import featurize
+from mordjax.features import blank_features, featurize
 from mordjax.report.folder import write_run
 from mordjax.study.records import Examiner
 from mordjax.training import Batch, Method, Run, Task
@@ -57,9 +57,10 @@ class Bench:
 
     def prepare(self, jobs: Sequence[Job], doing: Callable[[str], object]) -> list[tuple[list[Job], Batch]]:
         """Trace every program, which refuses a network that does not fit, and start compiling them."""
-        recordings = [entry.recording for entry in self.dataset.entries]
-        frames = cache(lambda featurizer, copies: featurize(featurizer, recordings, copies))
-        batches = []
+        blank, batches = (
+            cache(partial(blank_features, frames=sum(len(e.recording) for e in self.dataset.entries))),
+            [],
+        )
         for (method, window), group in by_program(jobs).items():
             doing(f"preparing {_names(group)}")
             task, timeline = self.task(method, window), self.splitter(window).timeline
@@ -67,14 +68,19 @@ class Bench:
                 Run(job.method, job.seed, job.pair.source_name, partial(self.split, job)) for job in group
             ]
             batches.append(
-                (group, Batch(task, frames(task.featurizer, method.copies), timeline.labels, runs))
+                (group, Batch(task, blank(task.featurizer, copies=method.copies), timeline.labels, runs))
             )
         return batches
 
     def train(
         self, batches: Sequence[tuple[list[Job], Batch]], folder: Path, doing: Callable[[str], object]
     ) -> Generator[Job, None, None]:
-        """Train and store the jobs, yielding each once it is safe on disk."""
+        """Featurize while the programs compile. Then train the jobs, yielding each once it is stored."""
+        recordings = [entry.recording for entry in self.dataset.entries]
+        for (featurizer, copies), out in {
+            (b.task.featurizer, b.method.copies): b.frames for _, b in batches
+        }.items():
+            featurize(featurizer, recordings, copies, out)
         for group, batch in batches:
             doing(f"compiling {_names(group)}")
             batch.wait()

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,8 @@ def _carry_out(
         else:
             finished = plan.bench.train(plan.bench.prepare(jobs, doing), folder, doing)
         write_index(folder, plan.index)
+        if report:  # Matplotlib is slow to import, and just now a core is busy compiling.
+            import_module("mordjax.report.figures")
         with closing(finished):
             for _ in finished:
                 count()

@@ -6,18 +6,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, lru_cache, reduce
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
+from mordjax.compiling import aligned_empty, by_device, for_each_row
 from mordjax.data.frames import Starts
 from mordjax.data.splits import Split
-from mordjax.training.devices import compiler_options, setup
+from mordjax.training.devices import setup
 from mordjax.training.method import Hyper, Method
 from mordjax.training.packing import (
     by_view,
@@ -86,7 +86,7 @@ def chunk_shape(runs: int, bytes_per_run: int) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=32)
-def _program(method: Method, task: Task, devices: int) -> tuple[Any, NamedSharding]:
+def _program(method: Method, task: Task, devices: int) -> Any:
     def run(key: Array, hyper: Hyper, data: RunData, exam: Exam | None) -> Any:
         trained = train(method, task, jax.random.wrap_key_data(key, impl="threefry2x32"), data, hyper)
         if exam is None:
@@ -96,9 +96,7 @@ def _program(method: Method, task: Task, devices: int) -> tuple[Any, NamedShardi
         recogniser = method.recogniser(task.classes)
         return trained, score_windows(recogniser, trained.params, None, scaler(exam.frames), task.window)
 
-    mesh, spec = Mesh(np.array(jax.local_devices()[:devices]), "runs"), PartitionSpec("runs")
-    sharded = jax.shard_map(jax.vmap(run), mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
-    return jax.jit(sharded, compiler_options=compiler_options()), NamedSharding(mesh, spec)
+    return for_each_row(run, devices)
 
 
 @cache
@@ -130,6 +128,7 @@ class Batch:
 
     `frames` and `labels` are those of a `Timeline`. Making a batch traces the program, which checks its
     shapes, and starts compiling it in the background; so make every batch first, then iterate over each.
+    The values of `frames` are not read until then, so they may be computed in between.
     Neighbouring runs that differ only in what they are tested on are trained once.
     """
 
@@ -152,18 +151,27 @@ class Batch:
             self.capacity = max(self.capacity, capacity(method, splits[0], task.window))
             examined = sum(frame_count(starts, task.window) for starts in _examined(splits))
             self.exam_capacity = max(self.exam_capacity, round_up(examined))
-        example = self._arguments(runs[0], [runs[0].split()])
+        self.method, views = method, by_view(method, frames)
+        self.frame_shape = len(views), self.capacity, *views.shape[2:]
         per_step = 3 * method.batch_size * (8 * task.window * frames[0].nbytes + 16 * method.steps)
+        per_frame = frames[0].nbytes + 32
         devices, widest = chunk_shape(
-            len(self.groups), per_step + 3 * sum(x.nbytes for x in jax.tree.leaves(example))
+            len(self.groups), per_step + 3 * per_frame * (self.capacity + self.exam_capacity)
         )
         self.chunk = devices * (width or widest)
         # A user's code may read a global that has changed since it was last traced.
         parts = (method.encoder, method.loss or train)
         ours = all(getattr(part, "__module__", "").startswith("mordjax.") for part in parts)
-        program, self.sharding = (_program if ours else _program.__wrapped__)(method, task, devices)
+        program = (_program if ours else _program.__wrapped__)(method, task, devices)
+        # Frames with no features are packed at no cost, and give every other size.
+        room = np.empty((1, *self.frame_shape[:-1], 0), np.float32)
         shapes = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct((self.chunk, *x.shape), x.dtype, sharding=self.sharding), example
+            lambda x: jax.ShapeDtypeStruct(
+                (self.chunk, *(size or frames.shape[-1] for size in x.shape[1:])),
+                x.dtype,
+                sharding=by_device(devices),
+            ),
+            self._arguments(frames[..., :0], runs[:1], [[runs[0].split()]], room),
         )
         self._compiled = _compilers().submit(program.lower(*shapes).compile)
 
@@ -173,33 +181,38 @@ class Batch:
 
     def __iter__(self) -> Iterator[Outcome]:
         program, running, last = self._compiled.result(), deque[Any](), time.perf_counter()
+        # Two chunks are in flight, and fresh memory for each would cost more than filling it.
+        rooms = cycle(aligned_empty(self.chunk, *self.frame_shape) for _ in range(2))
         for first in range(0, len(self.groups) + self.chunk, self.chunk):
             # The devices train this chunk while the caller handles the last, and can still hear Ctrl-C.
             if groups := self.groups[first : first + self.chunk]:
                 splits = [[run.split() for run in group] for group in groups]
-                rows = [self._arguments(group[0], each) for group, each in zip(groups, splits, strict=True)]
-                stacked = jax.tree.map(self._spread, *rows, *rows[-1:] * (self.chunk - len(rows)))
-                running.append((splits, _in_background(lambda x: jax.device_get(program(*x)), stacked)))
+                arguments = self._arguments(self.frames, [group[0] for group in groups], splits, next(rooms))
+                running.append((splits, _in_background(lambda x: jax.device_get(program(*x)), arguments)))
             if first:
                 splits, results = running.popleft()
-                found, before, last = results.result(), last, time.perf_counter()
-                yield from self._unstack(splits, *found, (last - before) / sum(map(len, splits)))
+                (trained, scored), before, last = results.result(), last, time.perf_counter()
+                yield from self._unstack(splits, trained, scored, (last - before) / sum(map(len, splits)))
 
-    def _arguments(self, run: Run, splits: Sequence[Split]) -> tuple[Any, ...]:
-        window, exam = self.task.window, None
-        if self.exam_capacity:
-            plain, parts = by_view(run.method, self.frames)[:1], _examined(splits)
-            boundary: Any = np.int32(frame_count(parts[0], window))
-            exam = Exam(pack_frames(plain, parts, window, self.exam_capacity)[0], boundary)
-        data = pack(run.method, self.frames, self.labels, splits[0], window, self.capacity)
-        return run_key(run.seed, run.source), Hyper._make(map(np.float32, run.method.hyper)), data, exam
-
-    def _spread(self, *rows: NDArray[Any]) -> Any:
-        """One array of all the runs. Large ones that have a CPU device each are used where they lie."""
-        if len(rows) > self.sharding.num_devices or not rows[0].ndim > 1:
-            return np.stack(rows)
-        shape = len(rows), *rows[0].shape
-        return jax.make_array_from_callback(shape, self.sharding, lambda at: rows[at[0]][0][None])
+    def _arguments(
+        self, frames: NDArray[np.float32], runs: Sequence[Run], splits: Sequence[Sequence[Split]], room: Any
+    ) -> Any:
+        """A row for each row of `room`, which takes the frames. The last run fills any that are spare."""
+        window, plain, rows = self.task.window, by_view(self.method, frames)[:1], []
+        for i, out in enumerate(room):
+            run, tested, exam = runs[min(i, len(runs) - 1)], splits[min(i, len(runs) - 1)], None
+            if self.exam_capacity:
+                parts, paper = (
+                    _examined(tested),
+                    np.empty((1, self.exam_capacity, *plain.shape[2:]), np.float32),
+                )
+                boundary: Any = np.int32(frame_count(parts[0], window))
+                exam = Exam(pack_frames(plain, parts, window, paper)[0], boundary)
+            data: Any = pack(run.method, frames, self.labels, tested[0], window, out)
+            hyper = Hyper._make(map(np.float32, run.method.hyper))
+            rows.append((run_key(run.seed, run.source), hyper, data._replace(frames=None), exam))
+        keys, hypers, data, exams = jax.tree.map(lambda *x: np.stack(x), *rows)
+        return keys, hypers, data._replace(frames=room), exams
 
     def _unstack(
         self, groups: Sequence[Sequence[Split]], trained: Trained, scored: Any, seconds: float

@@ -10,6 +10,7 @@ import optax
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
+from mordjax.compiling import stored
 from mordjax.errors import MordjaxError
 from mordjax.features import Scaler, augment_windows, gather_windows
 from mordjax.training.method import MAX_BATCH_FRAMES, Hyper, Method
@@ -43,7 +44,7 @@ class State(NamedTuple):
 def draw_batches(method: Method, key: Array, data: RunData) -> Draws:
     streams = (data.source, data.labelled, None if method.loss is None else data.target)
     # One draw for all three streams, used or not, so that methods with one seed see the same batches.
-    bits = jax.random.bits(key, (method.steps, 3 * method.batch_size + 2))
+    bits = stored(jax.random.bits(key, (method.steps, 3 * method.batch_size + 2), jnp.uint32))
     numbers = jnp.split((bits[:, 2:] >> 1).astype(jnp.int32), 3, axis=1)
     starts, labels, target_rows = [], [numbers[0][:, :0]], None
     for stream, number in zip(streams, numbers, strict=True):
@@ -103,7 +104,7 @@ class Descent:
     def run(
         self, state: State, draws: Draws, scaler: Scaler, pseudo: Array | None = None
     ) -> tuple[State, Array]:
-        """A step for each row of `draws`, with the target's `scaler`. Returns the state and each step's loss."""
+        """A step for each row of `draws`, with the target's `scaler`. Gives the state and the losses."""
         objective = self.objective.clone(loss=None) if draws.target_rows is None else self.objective
         minibatch = self._batcher(scaler, pseudo)
 

@@ -33,15 +33,3 @@ def setup() -> None:
                 tidy_cache(folder)
                 jax.config.update("jax_compilation_cache_dir", str(folder))
                 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-
-
-def compiler_options() -> dict[str, int | str]:
-    """On a CPU: use the whole of an AVX-512 register, and do not split a kernel over threads.
-
-    Each core has its own run, and a split kernel of odd length is left unvectorised, ten times as slow.
-    """
-    options: dict[str, int | str] = {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander",
-    }
-    return options if jax.default_backend() == "cpu" else {}

@@ -11,8 +11,8 @@ from jax import Array
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
+from mordjax.compiling import stored
 from mordjax.models import Discriminator, reverse_gradient
-from mordjax.layout import stored
 from mordjax.training.step import Step
 
 MIX_MOMENTUM = 0.97

@@ -1,6 +1,5 @@
 """From a split to the arrays of one run: only the frames and labels that its method may see."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +10,6 @@ from mordjax.data.frames import Starts, stretches
 from mordjax.data.splits import Split
 from mordjax.training.method import Method
 from mordjax.training.streams import RunData, Stream
-
-ALIGNMENT = 64
-"""Bytes. JAX's CPU devices use an array that is aligned to this in place, and copy any other."""
 
 
 def round_up(count: int) -> int:
@@ -44,11 +40,9 @@ def capacity(method: Method, split: Split, window: int) -> int:
     return round_up(frame_count(seen.source, window) + frame_count(seen.target, window))
 
 
-def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: int, size: int) -> Any:
-    """The frames that each part's windows cover, end to end and padded with zeros: (views, size, ...)."""
-    shape = len(views), size, *views.shape[2:]
-    room = np.empty(math.prod(shape) + ALIGNMENT, np.float32)
-    out, row = room[-room.ctypes.data % ALIGNMENT // room.itemsize :][: math.prod(shape)].reshape(shape), 0
+def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: int, out: Any) -> Any:
+    """Fill `out` (views, frames, ...) with the frames that each part's windows cover, and then with zeros."""
+    row = 0
     for first, stop in np.concatenate([stretches(starts, window) for starts in parts]).tolist():
         if first < 0 or stop > views.shape[1]:
             raise IndexError(f"a window covers frames {first} to {stop} of {views.shape[1]}")
@@ -76,10 +70,16 @@ def pack(
     labels: NDArray[np.int32],
     split: Split,
     window: int,
-    size: int | None = None,
+    out: NDArray[np.float32] | None = None,
 ) -> RunData:
-    """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind."""
-    rows, seen = size or capacity(method, split, window), visible(method, split)
+    """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind.
+
+    `out` is where the frames go, if it is given. Its length sets the padding.
+    """
+    views, seen = by_view(method, frames), visible(method, split)
+    if out is None:
+        out = np.empty((len(views), capacity(method, split, window), *views.shape[2:]), np.float32)
+    rows = out.shape[1]
     offset: Any = np.int32(frame_count(seen.source, window))
 
     def stream(starts: Starts, extracted: Starts, first: int, revealed: bool) -> Stream:
@@ -92,7 +92,7 @@ def pack(
         return Stream(moved, shown, count)
 
     return RunData(
-        pack_frames(by_view(method, frames), (seen.source, seen.target), window, rows),
+        pack_frames(views, (seen.source, seen.target), window, out),
         offset,
         stream(seen.source, seen.source, 0, True) if method.use_source else None,
         stream(seen.labelled, seen.target, offset, True) if method.label_percent else None,

@@ -1,4 +1,4 @@
-"""Self-training: rounds in which the teacher labels a pool of the target's windows, and descent learns them."""
+"""Self-training: in each round the teacher labels a pool of the target's windows, which are then learnt."""
 
 from collections.abc import Callable
 from functools import partial

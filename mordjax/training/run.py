@@ -8,6 +8,7 @@ import jax
 from jax import Array
 
 from mordjax.features import Scaler
+from mordjax.features.noise import cheap_key
 from mordjax.training.descent import Descent, draw_batches
 from mordjax.training.method import Hyper, Method
 from mordjax.training.profile import Profile, fit_profile, matched_scaler, target_moments
@@ -62,7 +63,7 @@ def train(
     # Self-training first learns the source; a trained recogniser only waits for its scaler to settle.
     warm_rounds = (rounds // 2 if start is None else rounds // 5) if method.self_trains else 0
     descent = Descent(method, task, hyper, profile, data, warm_rounds * (method.steps // rounds))
-    init_key, draw_key = jax.random.split(key)
+    init_key, draw_key = jax.random.split(cheap_key(key))
     draws = draw_batches(method, draw_key, data)
     state = descent.start(init_key, draws, None if start is None else start[0])
     if method.self_trains:

@@ -44,8 +44,8 @@ class Stream(NamedTuple):
 class RunData(NamedTuple):
     """All that training is given: unscaled frames, and the streams that the method may see.
 
-    `frames` is (views, frames, ..., features), the first view undegraded. The first `source_frames` frames are
-    the source's, and the rest the target's. `labelled` is the target's revealed part; `target` has no labels.
+    `frames` is (views, frames, ..., features), the first view undegraded. The first `source_frames` frames
+    are the source's, the rest the target's. `labelled` is the target's revealed part; `target` has no labels.
     """
 
     frames: Array

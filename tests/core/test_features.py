@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mordjax import MordjaxError, Recording
-from mordjax.features import Featurizer, blocks, featurize, rich
+from mordjax.features import Featurizer, featurize, rich, tiling
 from mordjax.features.cloud import NEAREST_RANGE, REACH
 from mordjax.features.points import POINTS
 
@@ -136,7 +136,7 @@ def test_features_do_not_depend_on_where_blocks_are_cut(kind, copies):
 
     featurizer, own = Featurizer.for_channels(kind, ("x", "y", "z", "snr")), recording(COUNTS, 0)
     alone = featurize(featurizer, [own], copies)
-    for counts in ([1] * (blocks.BLOCK_FRAMES - 3), [blocks.BLOCK_POINTS // 2 - 10] * 2):
+    for counts in ([1] * (tiling.BLOCK_FRAMES - 3), [tiling.BLOCK_POINTS // 4 - 10] * 4):
         np.testing.assert_array_equal(
             featurize(featurizer, [recording(counts, 1), own], copies)[len(counts) :], alone
         )
