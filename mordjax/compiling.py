@@ -1,5 +1,7 @@
 """Getting fast programs out of XLA, and one on every core. Nothing here changes a value."""
 
+import math
+import mmap
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 MAX_BLOCK_DEVICES = 4
 """One thread feeds them blocks, and could not keep more busy."""
-ALIGNMENT = 64
+ALIGNMENT, LARGE = 64, 1 << 22
 QUICKLY = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 """For short jobs: XLA's older code generator, where it still exists, compiles in half the time."""
 
@@ -23,9 +25,11 @@ def compiler_options() -> dict[str, int | str]:
     """For `jax.jit`. On a CPU: use the whole of an AVX-512 register, honour `stored`, and split no kernel.
 
     Each core has its own work, and a split kernel of odd length is left unvectorised, ten times as slow.
+    Features are finite, so a maximum need not look out for NaN; one in the weights still reaches the logits.
     """
     options: dict[str, int | str] = {
         "xla_cpu_prefer_vector_width": 512,
+        "xla_cpu_enable_fast_min_max": True,
         "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
     }
     return options if jax.default_backend() == "cpu" else {}
@@ -46,7 +50,9 @@ def stored(x: Array) -> Array:
 
 def aligned_empty(*shape: int) -> Any:
     """A float32 array that a CPU device can use in place. It would copy one that is not aligned."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
+    if size > LARGE:  # NumPy would ask for huge pages, which a virtual machine can be far slower to supply.
+        return np.frombuffer(mmap.mmap(-1, 4 * size, access=mmap.ACCESS_COPY), np.float32).reshape(shape)
     room = np.empty(size + ALIGNMENT, np.float32)
     return room[-room.ctypes.data % ALIGNMENT // room.itemsize :][:size].reshape(shape)
 

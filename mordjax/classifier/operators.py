@@ -16,16 +16,12 @@ if TYPE_CHECKING:
 
 _SAME_NAME = "abs add and asinh cos div erf exp log max min mul neg not or pow sign sin sqrt sub tanh"
 ELEMENTWISE = {name: name.capitalize() for name in _SAME_NAME.split()} | {
-    "copy": "Identity",
     "eq": "Equal",
     "ge": "GreaterOrEqual",
     "gt": "Greater",
-    "layout_constraint": "Identity",
     "le": "LessOrEqual",
     "logistic": "Sigmoid",
     "lt": "Less",
-    "optimization_barrier": "Identity",
-    "stop_gradient": "Identity",
 }
 
 

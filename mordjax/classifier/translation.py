@@ -18,6 +18,7 @@ from mordjax.errors import MordjaxError
 OPSET = 18
 IR_VERSION = 8
 CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call")
+IDENTITIES = ("copy", "layout_constraint", "optimization_barrier", "stop_gradient")
 
 Value = str | np.ndarray
 """The name of a tensor in the graph, or a constant."""
@@ -73,6 +74,8 @@ class Graph:
 
     def _apply(self, equation: Any, inputs: list[Value]) -> Any:
         name, params = equation.primitive.name, equation.params
+        if name in IDENTITIES:
+            return inputs
         if name in CALLS:
             inner = params.get("jaxpr") or params["call_jaxpr"]
             return self.run(inner.jaxpr, inner.consts, inputs)

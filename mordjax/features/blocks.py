@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.compiling import QUICKLY, block_devices, for_each_row, in_turns
+from mordjax.compiling import QUICKLY, aligned_empty, block_devices, for_each_row, in_turns
 from mordjax.errors import MordjaxError
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
 from mordjax.features.featurizers import Featurizer
@@ -68,10 +68,10 @@ def featurize(
 
 
 def blank_features(featurizer: Featurizer, frames: int, copies: int = 0) -> NDArray[np.float32]:
-    """Zeros in the shape that `featurize` gives. Each view lies whole in memory, as training reads it."""
+    """Room in the shape that `featurize` gives. Each view lies whole in memory, as training reads it."""
     views = 1 if featurizer.kind == "given" else 1 + len(DEGRADATIONS[:copies])
-    zeros = np.zeros((views, frames, *featurizer.shape), np.float32)
-    return zeros.swapaxes(0, 1) if copies else zeros[0]
+    room = aligned_empty(views, frames, *featurizer.shape)
+    return room.swapaxes(0, 1) if copies else room[0]
 
 
 @lru_cache(maxsize=16)
@@ -84,6 +84,4 @@ def _programs(featurizer: Featurizer, devices: int) -> list[Any]:
     def featurize_block(values: Array, frame: Array, steps: Array) -> Array:
         return featurizer(dict(zip(featurizer.channels, values, strict=True)), frame, steps)
 
-    # Points are finite, so a maximum need not look out for NaN.
-    options = QUICKLY | {"xla_cpu_enable_fast_min_max": True}
-    return [for_each_row(step, devices, **options) for step in (tile, degrade_block, featurize_block)]
+    return [for_each_row(step, devices, **QUICKLY) for step in (tile, degrade_block, featurize_block)]

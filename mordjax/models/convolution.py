@@ -47,6 +47,11 @@ def _total(terms: Iterable[Array]) -> Array:
     return reduce(lax.add, (reduce(lax.add, terms[first::2]) for first in range(min(len(terms), 2))))
 
 
+def _fold(x: Array, width: int) -> Array:
+    """The sum of `x` cut into rows. As a product it is compiled in line, where a sum would call a library."""
+    return jnp.ones(x.size // width, x.dtype) @ x.reshape(-1, width)
+
+
 def _rows(signals: Array, first: int, count: int, stride: int = 1) -> Array:
     return lax.slice_in_dim(signals, first, first + stride * (count - 1) + 1, stride, axis=1)
 
@@ -72,7 +77,11 @@ def _backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, 
     padded = stored(jnp.pad(masked, ((0, 0), (margin, margin), (0, 0), (0, 0)))).reshape(groups, -1, lanes)
     by_hop = kernel.reshape(_HOPS, 1, 1, STRIDE, 1)
     pairs = _total(by_hop[j] * _rows(padded, _HOPS - j, count + _HOPS - 1)[:, :, None] for j in range(_HOPS))
-    return _correlate(padded, inputs), padded.sum(), pairs.reshape(inputs.shape)
+    return (
+        _correlate(padded, inputs),
+        _fold(padded, shape[2] * lanes * groups).sum(),
+        pairs.reshape(inputs.shape),
+    )
 
 
 _layer.defvjp(_forward, _backward)
@@ -95,5 +104,5 @@ def _correlate(padded: Array, inputs: Array) -> Array:
         products(half * count * _HOPS + j, count) for half in range(2 * bool(count)) for j in range(_HOPS)
     ]
     rest = [products(KERNEL * count + j, 1) for j in range(left)]
-    sums = (stored(_total(terms)).reshape(-1, KERNEL * lanes).sum(axis=0) for terms in (bulk, rest) if terms)
+    sums = (_fold(stored(_total(terms)), KERNEL * lanes) for terms in (bulk, rest) if terms)
     return stored(_total(sums)).reshape(KERNEL, lanes).sum(axis=1)
