@@ -1,28 +1,12 @@
 """How a study's time and peak memory grow with its frames, its runs and its largest frame."""
 
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 import typer
+from generated import generate
 from harness import forked, study
-
-RECORDINGS = tuple(product(("near", "far"), "abcde", range(4)))
-
-
-def generate(folder: Path, frames: int, largest: int, points: int) -> None:
-    """Random points, `points` a frame but for one frame of `largest`."""
-    random, rows = np.random.default_rng(0), []
-    for place, label, take in RECORDINGS:
-        counts = np.full(frames // len(RECORDINGS), points)
-        counts[0] = points if rows else largest
-        values = random.uniform(0.5, 3, (counts.sum(), 5)).astype(np.float32)
-        table = pd.DataFrame(values, columns=["x", "y", "z", "velocity", "snr"])
-        rows.append({"path": f"{place}-{label}-{take}.parquet", "label": label, "place": place})
-        table.assign(frame=np.repeat(np.arange(len(counts)), counts)).to_parquet(folder / rows[-1]["path"])
-    pd.DataFrame(rows).to_csv(folder / "recordings.csv", index=False)
 
 
 def measure(method: str, steps: int, seeds: int, *sizes: int) -> np.ndarray:
@@ -41,9 +25,9 @@ def main(
         f"{frames:,} frames, {2 * seeds} runs": (seeds, frames, points),
         "10× the frames": (seeds, 10 * frames, points),
         "10× the runs": (10 * seeds, frames, points),
-        "one frame of 10,000 points": (seeds, frames, 10_000),
+        "one frame of 10,000 points": (seeds, frames, points, 10_000),
     }
-    found = {name: measure(method, steps, *case, points) for name, case in cases.items()}
+    found = {name: measure(method, steps, *case) for name, case in cases.items()}
     print(f"\nA study of {method} with {steps} steps on random frames of {points} points, with a cold cache")
     print(f"  {'':28}", *(f"{column:>17}" for column in ("process, s", "training, s", "peak, MB")))
     for name, values in found.items():

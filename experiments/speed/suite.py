@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-GENERATED = ("agreement", "step", "table", "scoring", "startup", "growth")
+GENERATED = ("agreement", "step", "table", "scoring", "startup", "doors", "growth")
 RECORDED = ("adapt", "accuracy", "features")
 
 
