@@ -9,10 +9,14 @@ from itertools import islice
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 from jax.experimental.layout import Layout, with_layout_constraint
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.typing import ArrayLike
+from numpy.typing import NDArray
 
 MAX_BLOCK_DEVICES = 4
 """One thread feeds them blocks, and could not keep more busy."""
@@ -36,16 +40,36 @@ def compiler_options() -> dict[str, int | str]:
 
 
 def stored(x: Array) -> Array:
-    """`x`, written to memory in row-major order before it is used.
+    """`x`, which a CPU is to write to memory in row-major order before it is used.
 
     XLA would fuse its computation into that of its users, and a loop that is fused through a reshape or a
     transpose is no longer vectorised.
     """
-    if not isinstance(x, jax.core.Tracer):
-        return x
+    return _store(x) if isinstance(x, jax.core.Tracer) and jax.default_backend() == "cpu" else x
+
+
+@partial(jax.jit, inline=True)
+def _store(x: Array) -> Array:
     row_major = partial(with_layout_constraint, layouts=Layout(tuple(range(x.ndim))))
     # On both sides, because a gradient passes through in the other direction.
     return row_major(lax.optimization_barrier(row_major(x)))
+
+
+def fixed_product(matrix: NDArray[np.float32], x: Array) -> Array:
+    """`matrix @ x` for a constant matrix, with no transpose in its gradient or under `vmap`."""
+    product = jax.custom_vjp(lambda x: _product(matrix, x))
+    product.defvjp(lambda x: (product(x), None), lambda _, gradient: (fixed_product(matrix.T, gradient),))
+    return product(x)
+
+
+@custom_vmap
+def _product(matrix: ArrayLike, x: Array) -> Array:
+    return jnp.matmul(matrix, x)
+
+
+@_product.def_vmap
+def _product_for_each(size: int, mapped: list[bool], matrix: Array, x: Array) -> tuple[Array, bool]:
+    return stored(jnp.broadcast_to(matrix, (*x.shape[:-2], *matrix.shape[-2:]))) @ x, True
 
 
 def aligned_empty(*shape: int) -> Any:

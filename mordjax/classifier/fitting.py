@@ -71,7 +71,10 @@ def fit(
     runs = [Run(method, seed, course.pair.source_name, split._replace) for split in splits]
     batch = Batch(task, views, course.labels, runs)
     featurize(task.featurizer, timeline.recordings, method.copies, views)
-    taught = pack(method, views, course.labels, splits[0], window)
+    # The memento needs only the labelled frames, undegraded.
+    taught = pack(
+        replace(method, copies=0, loss=None, scaling="source"), frames, course.labels, splits[0], window
+    )
     blank = blank_network(method.recogniser(task.classes), task.featurizer, window)
     with ThreadPoolExecutor(1) as pool:  # Compile what follows while the batch compiles.
         pool.submit(_remember, method.program(), task, blank.params, taught)

@@ -10,9 +10,10 @@ from functools import reduce
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from mordjax.compiling import stored
+from mordjax.compiling import fixed_product, stored
 
 KERNEL = 20
 STRIDE = 2
@@ -49,7 +50,7 @@ def _total(terms: Iterable[Array]) -> Array:
 
 def _fold(x: Array, width: int) -> Array:
     """The sum of `x` cut into rows. As a product it is compiled in line, where a sum would call a library."""
-    return jnp.ones(x.size // width, x.dtype) @ x.reshape(-1, width)
+    return fixed_product(np.ones((1, x.size // width), np.float32), x.reshape(-1, width))[0]
 
 
 def _rows(signals: Array, first: int, count: int, stride: int = 1) -> Array:

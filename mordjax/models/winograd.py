@@ -8,48 +8,44 @@ direct sum, but for rounding.
 from functools import cache
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.typing import NDArray
 
-from mordjax.compiling import stored
+from mordjax.compiling import fixed_product, stored
 
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 """And infinity. Small powers of two keep the rounding near that of the direct sum."""
 
 
-@jax.custom_vjp
 def convolve(sequence: Array, kernel: Array) -> Array:
     """(time, batch, inputs) and (taps, inputs, outputs) → (time − taps + 1, batch, outputs)."""
-    return _forward(sequence, kernel)[0]
-
-
-def _forward(sequence: Array, kernel: Array) -> tuple[Array, tuple[Array, ...]]:
     to_points, kernel_to_points, from_points = _transforms(len(sequence), len(kernel))
-    values = _mix(to_points, sequence).reshape(len(kernel_to_points), -1, sequence.shape[-1])
-    weights = _mix(kernel_to_points, stored(kernel))
-    products = (values @ weights).reshape(from_points.shape[1], sequence.shape[1], -1)
-    return stored(_mix(from_points, products)), (sequence, kernel, values, weights)
+    values = _mix(to_points, stored(sequence)).reshape(len(kernel_to_points), -1, sequence.shape[-1])
+    products = _multiply(values, _mix(kernel_to_points, stored(kernel)))
+    return stored(_mix(from_points, products.reshape(from_points.shape[1], sequence.shape[1], -1)))
 
 
-def _backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array]:
-    # Autodiff finds the same products, but transposes every operand first.
-    sequence, kernel, values, weights = saved
-    to_points, kernel_to_points, from_points = _transforms(len(sequence), len(kernel))
-    to_products = _mix(from_points.T, stored(gradient)).reshape(*values.shape[:2], -1)
-    to_values = lax.dot_general(to_products, weights, (((2,), (2,)), ((0,), (0,))))
-    to_weights = lax.dot_general(values, to_products, (((1,), (1,)), ((0,), (0,))))
-    to_sequence = _mix(to_points.T, to_values.reshape(-1, *sequence.shape[1:]))
-    return stored(to_sequence), _mix(kernel_to_points.T, to_weights)
+@jax.custom_vjp
+def _multiply(values: Array, weights: Array) -> Array:
+    return values @ weights
 
 
-convolve.defvjp(_forward, _backward)
+def _backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    # Autodiff would find the weights' gradient transposed, and copy it.
+    values, weights = saved
+    return (
+        lax.dot_general(gradient, weights, (((2,), (2,)), ((0,), (0,)))),
+        lax.dot_general(values, gradient, (((1,), (1,)), ((0,), (0,)))),
+    )
+
+
+_multiply.defvjp(lambda *both: (_multiply(*both), both), _backward)
 
 
 def _mix(matrix: NDArray[np.float32], x: Array) -> Array:
     """`matrix` applied along the first axis."""
-    return jnp.matmul(matrix, x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+    return fixed_product(matrix, x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 
 
 @cache

@@ -96,8 +96,14 @@ def _names(jobs: Sequence[Job]) -> str:
 
 
 def by_program(jobs: Sequence[Job]) -> dict[tuple[Method, int], list[Job]]:
-    """Jobs by the compiled program that they share, in order of seed, so that a seed's split is reused."""
+    """Jobs by the compiled program that they share, in order of seed, so that a seed's split is reused.
+
+    Within a seed, those that may share their training are neighbours.
+    """
     groups = defaultdict(list)
     for job in jobs:
         groups[job.method.program(), job.window].append(job)
-    return {program: sorted(group, key=lambda job: (job.seed, job.fold)) for program, group in groups.items()}
+    return {
+        program: sorted(group, key=lambda job: (job.seed, job.fold, job.pair.source, job.method.hyper))
+        for program, group in groups.items()
+    }

@@ -45,7 +45,9 @@ def score_windows(
             for pair in zip(scores, block(index * size), strict=True)
         )
 
-    blank = tuple(jnp.zeros((len(frames) - window + 1, x.shape[1])) for x in block.eval_shape(jnp.int32(0)))
+    blank = tuple(
+        jnp.zeros((len(frames) - window + 1, x.shape[1]), x.dtype) for x in block.eval_shape(jnp.int32(0))
+    )
     embeddings, logits = lax.fori_loop(0, -(-(count if needed is None else needed) // size), fill, blank)
     return embeddings[:count], logits[:count]
 
