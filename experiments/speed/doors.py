@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 from generated import generate
 from harness import forked, python
 
-SIZES = {
-    "small": ({"frames": 3_000, "points": 3, "classes": 2}, 15),
-    "large": ({"frames": 200_000, "points": 100, "classes": 20}, 64),
-}
+SIZES = (
+    ({"frames": 3_000, "points": 3, "classes": 2}, 15),
+    ({"frames": 200_000, "points": 100, "classes": 20}, 64),
+)
 """Arguments of `generate`, and the window."""
 
 
@@ -18,7 +18,7 @@ def commands(data: Path, out: Path, window: int) -> dict[str, tuple[object, ...]
     grid = ("study", data, "--vary", "place", *shape, "--no-ceiling")
     train = ("train", data, "--source", "place=near", *shape)
     return {
-        "inspect": ("inspect", data),
+        "inspect": ("inspect", data, "--out", out / "inspection"),
         "convert, one file": ("convert", files[0], out / "points.csv"),
         "study --dry-run": (*grid, "--dry-run", "--out", out / "dry"),
         "study of uda, 1 seed": (*grid, "--methods", "uda", "--seeds", 1, "--out", out / "one"),
@@ -33,27 +33,23 @@ def commands(data: Path, out: Path, window: int) -> dict[str, tuple[object, ...]
     }
 
 
-def main() -> None:
-    for size, (shape, window) in SIZES.items():
-        print(
-            f"\nRandom points, {size}: {shape}, window {window}\n  {'':28}{'cold, s':>9}{'warm, s':>9}{'peak, MB':>10}"
-        )
-        with TemporaryDirectory() as folder:
-            data, cold, warm = (Path(folder, name) for name in ("data", "cold", "warm"))
-            for path in (data, cold, warm):
-                path.mkdir()
-            forked(lambda _, data=data, shape=shape: generate(data, **shape))
-            for name, first in commands(data, cold, window).items():
-                with TemporaryDirectory() as cache:
-                    runs = [
-                        python("-m", "mordjax", *c, cache=cache)
-                        for c in (first, commands(data, warm, window)[name])
-                    ]
-                print(
-                    f"  {name:28}{runs[0].seconds:9.1f}{runs[1].seconds:9.1f}{runs[0].megabytes:10,.0f}",
-                    flush=True,
-                )
+def time_commands(folder: Path, shape: dict[str, int], window: int) -> None:
+    data, cold, warm = (folder / name for name in ("data", "cold", "warm"))
+    for path in (data, cold, warm):
+        path.mkdir()
+    forked(lambda _: generate(data, **shape))
+    print(f"  {'':28}{'cold, s':>9}{'warm, s':>9}{'peak, MB':>10}")
+    for name in commands(data, cold, window):
+        with TemporaryDirectory() as cache:
+            first, second = (
+                python("-m", "mordjax", *commands(data, out, window)[name], cache=cache)
+                for out in (cold, warm)
+            )
+        print(f"  {name:28}{first.seconds:9.1f}{second.seconds:9.1f}{first.megabytes:10,.0f}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    for shape, window in SIZES:
+        print(f"\nRandom points: {shape}, window {window}")
+        with TemporaryDirectory() as folder:
+            time_commands(Path(folder), shape, window)

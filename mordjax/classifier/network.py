@@ -15,7 +15,8 @@ from mordjax.models import Recogniser
 from mordjax.training import score_windows
 
 SAMPLE_WINDOWS = 4_096
-BLOCK_WINDOWS = 8_192
+TURN_WINDOWS = 8_192
+"""The most that a device scores in one call."""
 
 
 class Network(NamedTuple):
@@ -34,7 +35,7 @@ class Network(NamedTuple):
         self, frames: NDArray[np.float32], starts: Starts, keep: Callable[..., Any] = lambda *both: both
     ) -> Any:
         """`keep(embeddings, logits)` for the windows at `starts`, applied block by block to save memory."""
-        devices, length = block_devices(), BLOCK_WINDOWS + self.window - 1
+        devices, length = block_devices(), TURN_WINDOWS + self.window - 1
         program = _program(self.recogniser, self.window, devices)
         copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.scaler))
         weights = jax.device_put(copies, by_device(devices))
@@ -57,7 +58,7 @@ class Network(NamedTuple):
 @lru_cache(maxsize=16)
 def _program(recogniser: Recogniser, window: int, devices: int) -> Any:
     def score_block(params: Any, scaler: Scaler, frames: Any, needed: Any) -> Any:
-        return score_windows(recogniser, params, scaler, frames[: BLOCK_WINDOWS + window - 1], window, needed)
+        return score_windows(recogniser, params, scaler, frames[: TURN_WINDOWS + window - 1], window, needed)
 
     return for_each_row(score_block, devices, **QUICKLY)
 
@@ -65,7 +66,7 @@ def _program(recogniser: Recogniser, window: int, devices: int) -> Any:
 def _blocks(starts: Starts, devices: int) -> Iterator[Starts]:
     """Of like length, so that no device waits for another."""
     span = int(starts[-1] - starts[0]) + 1
-    turns = -(-span // (devices * BLOCK_WINDOWS))
+    turns = -(-span // (devices * TURN_WINDOWS))
     length = -(-span // (devices * turns))
     while len(starts):
         block, starts = np.split(starts, [np.searchsorted(starts, starts[0] + length)])

@@ -59,7 +59,8 @@ class Owners(NamedTuple):
         middle = (high - negated) / 2
         offset = values - self.per_point(middle)
         count, first, second = self.sum(jnp.ones_like(values[:1]), offset, offset**2)
-        first, second = first / count, second / count
+        # Spelt out, because XLA would round a division in one way on one device and in another on two.
+        first, second = (stored(total * (1 / count)) for total in (first, second))
         return count, Summary(middle + first, jnp.maximum(second - first**2, 0), -negated, high)
 
     def _reduce(

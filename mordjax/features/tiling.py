@@ -40,7 +40,9 @@ class Reel:
         first = 0
         while first < len(self.steps):
             full = int(self.tiles.searchsorted(self.tiles[first] + BLOCK_TILES, "right")) - 1
-            yield slice(first, first := min(full, first + BLOCK_FRAMES))
+            stop = min(full, first + BLOCK_FRAMES)
+            yield slice(first, stop)
+            first = stop
 
     def pack(self, blocks: Sequence[slice], rows: int) -> tuple[NDArray[Any], ...]:
         """`tile`'s arguments, in a row for each block. Further rows are empty blocks."""

@@ -32,6 +32,7 @@ def convolve_stack(signals: Array, layers: Sequence[tuple[Array, Array]]) -> Arr
     batch, length = signals.shape
     lanes = min(batch, LANES)
     groups = stored(jnp.pad(signals, ((0, -batch % lanes), (0, 0)))).reshape(-1, lanes, length)
+    # Without the samples that reach no output, each layer's input has an even length.
     used = output_length(length, len(layers))
     for _ in layers:
         used = STRIDE * (used - 1) + KERNEL
@@ -78,11 +79,8 @@ def _backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, 
     padded = stored(jnp.pad(masked, ((0, 0), (margin, margin), (0, 0), (0, 0)))).reshape(groups, -1, lanes)
     by_hop = kernel.reshape(_HOPS, 1, 1, STRIDE, 1)
     pairs = _total(by_hop[j] * _rows(padded, _HOPS - j, count + _HOPS - 1)[:, :, None] for j in range(_HOPS))
-    return (
-        _correlate(padded, inputs),
-        _fold(padded, shape[2] * lanes * groups).sum(),
-        pairs.reshape(inputs.shape),
-    )
+    to_bias = _fold(padded, shape[2] * lanes * groups).sum()
+    return _correlate(padded, inputs), to_bias, pairs.reshape(inputs.shape)
 
 
 _layer.defvjp(_forward, _backward)
@@ -101,9 +99,8 @@ def _correlate(padded: Array, inputs: Array) -> Array:
         stretches = _rows(inputs, STRIDE * first, KERNEL * count).reshape(groups, count, KERNEL, lanes)
         return _rows(padded, first + _HOPS, count, _HOPS)[:, :, None] * stretches
 
-    bulk = [
-        products(half * count * _HOPS + j, count) for half in range(2 * bool(count)) for j in range(_HOPS)
-    ]
+    halves = (0, count * _HOPS) if count else ()
+    bulk = [products(half + j, count) for half in halves for j in range(_HOPS)]
     rest = [products(KERNEL * count + j, 1) for j in range(left)]
     sums = (_fold(stored(_total(terms)), KERNEL * lanes) for terms in (bulk, rest) if terms)
     return stored(_total(sums)).reshape(KERNEL, lanes).sum(axis=1)

@@ -22,12 +22,12 @@ class Head(nn.Module):
     @nn.compact
     def __call__(self, embeddings: Array) -> Array:
         if self.hidden:
-            columns = stored(embeddings.T)
+            columns, leading = stored(embeddings.reshape(-1, embeddings.shape[-1]).T), embeddings.shape[:-1]
             for width in self.hidden:
                 columns = nn.relu(Dense(width)(columns))
             if not self.cosine:
-                return Dense(self.outputs)(columns).T
-            embeddings = columns.T
+                return Dense(self.outputs)(columns).T.reshape(*leading, -1)
+            embeddings = columns.T.reshape(*leading, -1)
         if self.cosine:
             unit = embeddings / jnp.sqrt(jnp.sum(embeddings**2, axis=-1, keepdims=True) + 1e-12)
             return nn.Dense(self.outputs, use_bias=False)(unit) / COSINE_TEMPERATURE

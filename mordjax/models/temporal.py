@@ -13,6 +13,7 @@ from mordjax.models import winograd
 REACH = 8
 """Frames that one output of the second convolution sees."""
 SHORT, MANY = 32, 8
+"""Winograd's transforms pay for sequences no longer than the first, in a batch of at least the second."""
 PIECE = 12
 """Outputs that `slide` takes from a piece of a recording. They fill two of Winograd's tiles."""
 
@@ -28,7 +29,7 @@ class _Convolution(nn.Module):
         (length, batch, channels), count = sequence.shape, len(sequence) - self.taps + 1
         kernel = self.param("kernel", nn.initializers.lecun_normal(), (self.taps * channels, self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
-        # Winograd's transforms pay only for many short sequences, and would magnify a GPU's coarser rounding.
+        # On a GPU, Winograd's transforms would magnify the coarser rounding of its products.
         if length <= SHORT and batch >= MANY and jax.default_backend() == "cpu":
             sums = winograd.convolve(sequence, kernel.reshape(self.taps, channels, -1))
         else:
@@ -110,7 +111,6 @@ class PointNet(TCN):
 
     def embed_frames(self, frames: Array) -> Array:
         # XLA's fast CPU product takes matrices only.
-        points = nn.relu(self.each_point(frames.reshape(-1, frames.shape[-1]))).reshape(
-            *frames.shape[:-1], -1
-        )
+        rows = nn.relu(self.each_point(frames.reshape(-1, frames.shape[-1])))
+        points = rows.reshape(*frames.shape[:-1], -1)
         return jnp.concatenate([points.max(axis=-2), points.mean(axis=-2)], axis=-1)

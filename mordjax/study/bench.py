@@ -57,19 +57,13 @@ class Bench:
 
     def prepare(self, jobs: Sequence[Job], doing: Callable[[str], object]) -> list[tuple[list[Job], Batch]]:
         """Trace every program, which refuses a network that does not fit, and start compiling them."""
-        blank, batches = (
-            cache(partial(blank_features, frames=sum(len(e.recording) for e in self.dataset.entries))),
-            [],
-        )
+        blank, batches = cache(blank_features), []
         for (method, window), group in by_program(jobs).items():
             doing(f"preparing {_names(group)}")
             task, timeline = self.task(method, window), self.splitter(window).timeline
-            runs = [
-                Run(job.method, job.seed, job.pair.source_name, partial(self.split, job)) for job in group
-            ]
-            batches.append(
-                (group, Batch(task, blank(task.featurizer, copies=method.copies), timeline.labels, runs))
-            )
+            runs = [Run(j.method, j.seed, j.pair.source_name, partial(self.split, j)) for j in group]
+            frames = blank(task.featurizer, len(timeline), method.copies)
+            batches.append((group, Batch(task, frames, timeline.labels, runs)))
         return batches
 
     def train(

@@ -27,7 +27,7 @@ def versions() -> dict[str, str]:
     """The libraries' versions, and a hash of the package's source where it affects a result."""
     root = Path(mordjax.__file__).parent
     files = [file for package in RESULT_CODE for file in sorted((root / package).rglob("*.py"))]
-    files += [root / "study" / name for name in ("bench.py", "records.py")]
+    files += [root / name for name in ("compiling.py", "study/bench.py", "study/records.py")]
     code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return {"code": code} | {name: version(name) for name in LIBRARIES}
 
@@ -37,14 +37,11 @@ def describe(method: Method) -> str:
     return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(method)).split())
 
 
-def trace(method: Method, task: Task) -> str:
-    """A hash of the program that a method lowers to. It compiles nothing, and raises where shapes do not fit.
-
-    Unlike a hash of source text, it follows a user's helpers, closures and globals, in a file or a notebook.
-    """
+def trace(method: Method, task: Task) -> list[Any]:
+    """A method's featurizer and its run, traced. It compiles nothing, and raises where shapes do not fit."""
     rows = np.zeros(task.window, np.int32)
     points = dict.fromkeys(task.featurizer.channels, rows.astype(np.float32))
-    features = jax.jit(lambda *arguments: task.featurizer(*arguments)).lower(points, rows, rows)
+    features = jax.jit(lambda *arguments: task.featurizer(*arguments)).trace(points, rows, rows)
     frames: Any = np.zeros(features.out_info.shape, np.float32)
 
     def run(key: jax.Array, data: Any, hyper: Any) -> Any:
@@ -54,6 +51,9 @@ def trace(method: Method, task: Task) -> str:
 
     views = frames[:, None] if method.copies else frames
     data = pack(method, views, rows, Split._make([rows[:1]] * len(Split._fields)), task.window)
-    return digest(
-        features.as_text(), jax.jit(run).lower(np.zeros(2, np.uint32), data, method.hyper).as_text()
-    )
+    return [features, jax.jit(run).trace(np.zeros(2, np.uint32), data, method.hyper)]
+
+
+def program_hash(method: Method, task: Task) -> str:
+    """Unlike a hash of source text, it follows a user's helpers, closures and globals, also in a notebook."""
+    return digest(*(traced.lower().as_text() for traced in trace(method, task)))

@@ -17,7 +17,7 @@ from mordjax.errors import MordjaxError
 from mordjax.report.folder import FORMAT, Index
 from mordjax.study.bench import Bench, Job
 from mordjax.study.checks import check_jobs
-from mordjax.study.keys import describe, digest, trace, versions
+from mordjax.study.keys import describe, digest, program_hash, versions
 from mordjax.study.pairs import Filter, list_pairs
 from mordjax.study.variants import Sweep, Variant, fully_labelled, list_variants
 from mordjax.training import Method
@@ -67,7 +67,7 @@ class Plan:
         for window in self._windows:
             self.bench.splitter(window)
         self._shared = digest(dataset.fingerprint, versions(), factors, s.group, s.protocol, selects)
-        self._trace = cache(lambda program, window: trace(program, self.bench.task(program, window)))
+        self._hash = cache(lambda program, window: program_hash(program, self.bench.task(program, window)))
 
         self.jobs: dict[str, Job] = {}
         runs = [
@@ -82,7 +82,7 @@ class Plan:
 
     def _add(self, variant: Variant, cell: int, seeds: int) -> list[tuple[str, int, int | None]]:
         method, window, pair = variant.method, variant.window, self.cells[cell].pair
-        code = self._trace(method.program(), window) if variant.own else None
+        code = self._hash(method.program(), window) if variant.own else None
         common = digest(self._shared, describe(method), code, window, pair)
         added = [(digest(common, seed, fold), seed, fold) for seed, fold in product(range(seeds), self.folds)]
         self.jobs |= {key: Job(key, method, window, pair, seed, fold) for key, seed, fold in added}

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,7 +32,7 @@ class Examiner:
         confusion = confusion_counts(labels, predicted, classes)
         micro, macro = f1_scores(confusion)
         status = "ok"
-        if not (np.isfinite(np.asarray(trained.losses)).all() and np.isfinite(test.logits).all()):
+        if not all(np.isfinite(x).all() for x in jax.tree.leaves([trained, test.logits])):
             status = "diverged"
         elif np.ptp(predicted) == 0 and np.ptp(labels) > 0:
             status = "collapsed"

@@ -1,7 +1,8 @@
 """Methods, losses, one pure run, and the one place that batches runs."""
 
-from mordjax.training.batching import Batch, Outcome, Run, Scores
+from mordjax.training.batching import Batch, Outcome, Run
 from mordjax.training.devices import setup
+from mordjax.training.exam import Scores
 from mordjax.training.method import Hyper, Method
 from mordjax.training.packing import pack
 from mordjax.training.presets import DEFAULT_METHODS, PAPER_METHODS, get_method

@@ -39,7 +39,7 @@ class Rounds(NamedTuple):
         def one_round(carry: tuple[State, Scaler], batch: tuple[Array, Draws]) -> Any:
             (state, scaler), (index, draws) = carry, batch
             scaler, pseudo = lax.cond(
-                (index == 0) & (self.fresh and self.warm > 0),
+                (index == 0) & self.fresh,
                 lambda: (scaler, nothing),
                 lambda: self._prepare(descent.params(state), scaler, index),
             )

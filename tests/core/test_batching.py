@@ -1,16 +1,22 @@
 """Batching changes the speed of runs, and nothing else."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from mordjax import Dataset, run_study
 from mordjax.features import gather_windows
-from mordjax.training import Hyper, pack, train
+from mordjax.training import Batch, Hyper, batching, pack, train
 from mordjax.training.batching import run_key
+from mordjax.training.descent import Descent, Draws
+from mordjax.training.rounds import POOL_WINDOWS
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +50,69 @@ def test_a_run_in_a_batch_agrees_with_the_same_run_alone(grid, devices, width, m
     windows = gather_windows(bench.frames, outcome.split.test, bench.task.window)
     _, logits = score({"params": trained.params}, trained.scaler(windows))
     np.testing.assert_allclose(outcome.test.logits, logits, atol=1e-3)
+
+
+def test_an_accelerators_forms_give_a_cpus_results(objects, make_bench, monkeypatch):
+    """They run on the CPU here: wide chunks, the direct convolution, and no layout hints."""
+    bench = make_bench(objects, "adapt")
+    bench.method = replace(bench.method, steps=10)
+    runs = [bench.run(seed) for seed in range(5)]
+    expected = bench.train(runs)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(batching, "_program", batching._program.__wrapped__)
+    batch = Batch(bench.task, bench.frames, bench.labels, runs)
+    assert batch.chunk >= len(runs)
+    for outcome, alone in zip(batch, expected, strict=True):
+        np.testing.assert_allclose(outcome.trained.losses, alone.trained.losses, rtol=1e-2)
+        np.testing.assert_allclose(outcome.test.logits, alone.test.logits, atol=0.05)
+
+
+def test_five_devices_give_the_features_and_scores_of_one():
+    script = """
+import zlib
+import mordjax as mj
+from mordjax.features import Featurizer, featurize
+data = mj.load_dataset("sim:static").where(ambience="sunny")
+results = mj.run_study(data, "height", methods="mlp+dann", seeds=4, steps=30, ceiling=False, quiet=True)
+frames = featurize(Featurizer.for_channels("paper", data.channels), [e.recording for e in data.entries])
+print(*results.runs["micro_f1"], zlib.crc32(frames))
+"""
+    one, five = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"JAX_NUM_CPU_DEVICES": count}
+        )
+        for count in "15"
+    )
+    assert one == five and len(set(one.split())) > 4
+
+
+@pytest.mark.parametrize(("method", "trainings"), [("mlp", 1), ("mlp+dann", 2), ("mlp@10", 2)])
+def test_a_source_is_trained_once_for_targets_that_it_does_not_see(method, trainings, objects, make_bench):
+    bench = make_bench(objects, method)
+    runs = [bench.run(0, "near", target) for target in ("far", "near")]
+    batch = Batch(bench.task, bench.frames, bench.labels, runs)
+    assert len(batch._groups) == trainings
+    for run, outcome in zip(runs, batch, strict=True):
+        (alone,) = bench.train([run])
+        chex.assert_trees_all_equal(outcome.trained, alone.trained)
+        chex.assert_trees_all_close(outcome[2:4], alone[2:4], atol=1e-5)
+
+
+def test_leaving_the_target_out_of_warm_rounds_changes_nothing(objects, make_bench, monkeypatch):
+    bench = make_bench(objects, "adapt@10")
+    method = replace(bench.method, steps=20)
+    data = pack(method, bench.frames, bench.labels, bench.run(0).split(), bench.task.window)
+
+    def losses():
+        return jax.jit(lambda *x: train(method, bench.task, *x).losses)(jax.random.key(0), data)
+
+    def at_no_weight(descent, state, draws, scaler, pseudo=None):
+        return run(descent, state, draws, scaler, jnp.zeros((POOL_WINDOWS, 3)) if pseudo is None else pseudo)
+
+    left_out, run = losses(), Descent.run
+    monkeypatch.setattr(Draws, "only_labelled", lambda draws: draws)
+    monkeypatch.setattr(Descent, "run", at_no_weight)
+    np.testing.assert_allclose(losses(), left_out, rtol=1e-3)
 
 
 def test_a_grid_compiles_once_for_each_method(objects, make_object):

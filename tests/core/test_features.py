@@ -10,6 +10,7 @@ from mordjax import MordjaxError, Recording
 from mordjax.features import Featurizer, featurize, rich, tiling
 from mordjax.features.cloud import NEAREST_RANGE, REACH
 from mordjax.features.points import POINTS
+from mordjax.recording import MAX_FRAME_POINTS
 
 OPTIONAL = ("velocity", "snr", "noise", "intensity")
 SUBSETS = [("x", "y", "z", *more) for size in range(5) for more in combinations(OPTIONAL, size)]
@@ -140,6 +141,17 @@ def test_features_do_not_depend_on_where_blocks_are_cut(kind, copies):
         np.testing.assert_array_equal(
             featurize(featurizer, [recording(counts, 1), own], copies)[len(counts) :], alone
         )
+
+
+@pytest.mark.parametrize("kind", ["paper", "rich", "points"])
+def test_points_in_tiles_give_the_features_of_points_in_a_row(kind):
+    counts = np.r_[1:20, MAX_FRAME_POINTS, 64, 65]
+    frame, points = np.repeat(np.arange(len(counts)), counts), random_points(counts.sum())
+    featurizer, whole = Featurizer.for_channels(kind, tuple(points)), Recording.from_points(frame, points)
+    assert not whole.dropped_points
+    expected = jax.jit(featurizer.__call__)(points, frame, whole.steps)
+    np.testing.assert_allclose(featurize(featurizer, [whole]), expected, rtol=1e-3, atol=1e-3)
+    assert featurize(featurizer, [], copies=2).shape == (0, 3, *expected.shape[1:])
 
 
 def test_ready_made_features_pass_through_and_a_missing_channel_is_named():

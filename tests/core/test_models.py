@@ -6,12 +6,15 @@ from functools import partial
 import chex
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from mordjax import MordjaxError, get_method
+from mordjax.classifier.network import Network
+from mordjax.compiling import compiler_options
 from mordjax.features import Scaler
-from mordjax.models import Conv1D, Discriminator, PointNet, reversal
+from mordjax.models import TCN, Conv1D, Discriminator, Head, PointNet, reversal
 from mordjax.models.convolution import output_length
 from mordjax.training import score_windows, scoring
 
@@ -60,7 +63,7 @@ def test_the_mlp_has_three_layers_and_sees_the_last_frame():
     chex.assert_trees_all_equal(mlp.apply(variables, windows), mlp.apply(variables, windows[:, -1:]))
 
 
-@pytest.mark.parametrize("shape", [(3, 40, 16), (2, 134, 1), (1, 9, 16), (2, 23, 11), (5, 61, 7)])
+@pytest.mark.parametrize("shape", [(35, 40, 16), (2, 134, 1), (1, 9, 16), (16, 23, 11), (5, 61, 7)])
 def test_the_convolution_has_the_parameters_values_and_gradients_of_nn_conv(shape):
     windows, cotangent = normal(*shape), normal(shape[0], output_length(shape[1] * shape[2], 3))
     chex.assert_trees_all_equal_shapes(shapes_of(Conv1D(), windows), shapes_of(PlainConv1D(), windows))
@@ -76,6 +79,49 @@ def test_the_convolution_has_the_parameters_values_and_gradients_of_nn_conv(shap
     chex.assert_trees_all_close(
         values_and_gradients(Conv1D(), variables, windows), expected, rtol=1e-4, atol=1e-4
     )
+
+
+class PlainTCN(nn.Module):
+    @nn.compact
+    def __call__(self, windows):
+        hidden = nn.relu(nn.Conv(7, (4,), 2, "VALID", name="first")(windows[:, windows.shape[1] % 2 :]))
+        hidden = nn.relu(nn.Conv(7, (3,), 1, "VALID", name="second")(hidden))
+        return jnp.concatenate([hidden.mean(axis=1), jnp.sqrt(hidden.var(axis=1) + 1e-4)], axis=1)
+
+
+@pytest.mark.parametrize(("batch", "window"), [(8, 8), (9, 28), (8, 41), (8, 64), (8, 71), (3, 28)])
+def test_the_tcn_has_the_values_and_gradients_of_nn_conv_in_each_of_two_runs(batch, window):
+    """These shapes take both forms of the convolution, with whole tiles and broken ones."""
+    windows, cotangent = normal(2, batch, window, 5), normal(2, batch, 14)
+    variables = random_weights(PlainTCN(), windows[0])
+
+    def ours(variables, windows):
+        stacked = jax.tree.map(lambda x: x.reshape(-1, 7) if x.ndim == 3 else x, variables)
+        return TCN(7).apply(stacked, windows)
+
+    def values_and_gradients(apply):
+        def one_run(windows, cotangent):
+            values, backward = jax.vjp(apply, variables, windows)
+            return values, backward(cotangent)
+
+        return jax.jit(jax.vmap(one_run), compiler_options=compiler_options())(windows, cotangent)
+
+    expected = values_and_gradients(PlainTCN().apply)
+    chex.assert_trees_all_close(values_and_gradients(ours), expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["cnn", "tcn"])
+def test_a_gradient_penalty_has_a_gradient(model):
+    recogniser, windows = get_method(model).recogniser(3), normal(8, 10, 16)
+
+    def penalty(variables, scale):
+        variables["params"]["head"] = jax.tree.map(lambda x: x * scale, variables["params"]["head"])
+        return (jax.grad(lambda x: recogniser.apply(variables, x)[1].sum())(windows) ** 2).sum()
+
+    # With no bias, the logits scale as a power of the head's weights, one for each of its layers.
+    variables = jax.tree.map(lambda x: x * (x.ndim > 1), random_weights(recogniser, windows))
+    value, slope = map(float, jax.jit(jax.value_and_grad(penalty, 1))(variables, 1.0))
+    assert value > 0 and slope == pytest.approx(2 * len(variables["params"]["head"]) * value, rel=1e-3)
 
 
 def test_a_window_too_short_for_the_cnn_is_refused():
@@ -118,6 +164,26 @@ def test_sliding_over_frames_in_blocks_equals_direct_windows(model, window, fram
     slid, direct = both(variables, frames, windows)
     assert np.ptp(np.asarray(direct[1]), axis=0).min() > 0.01
     chex.assert_trees_all_close(slid, direct, rtol=1e-4, atol=2e-4)
+
+
+@pytest.mark.parametrize("model", ["cnn", "tcn"])
+def test_chosen_windows_of_a_long_recording_are_scored_as_they_are_alone(model):
+    recogniser, frames = get_method(model).recogniser(3), normal(40_000, 8)
+    starts = np.unique(np.r_[np.random.default_rng(0).integers(39_980, size=300), 8_000:8_400, 39_979])
+    windows = frames[starts[:, None] + np.arange(21)]
+    variables, scaler = random_weights(recogniser, windows), Scaler(np.float32(0.5), np.float32(0.8))
+    scored = Network(recogniser, 21, variables["params"], scaler).score(frames, starts)
+    direct = jax.jit(recogniser.apply)(variables, scaler(windows))
+    chex.assert_trees_all_close(scored, direct, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("cosine", [False, True])
+def test_a_head_takes_one_embedding_or_any_array_of_them(cosine):
+    head, embeddings = Head(3, (4,), cosine), normal(6, 5)
+    apply = partial(jax.jit(head.apply), random_weights(head, embeddings))
+    expected = apply(embeddings)
+    np.testing.assert_allclose(jax.vmap(apply)(embeddings), expected, atol=1e-5)
+    np.testing.assert_allclose(apply(embeddings.reshape(2, 3, 5)), expected.reshape(2, 3, 3), atol=1e-5)
 
 
 def test_pointnet_ignores_the_order_of_points_but_not_of_frames():

@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import flax.linen as nn
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,6 +105,19 @@ def test_same_domain_pairs_stay_out_of_the_mean(study):
     assert len(across) == 4 and len(results.runs) == 8
     assert results.overall()["mean"].item() == pytest.approx(across["micro_f1"].mean())
     assert "inflated" in repr(results)
+
+
+class Hidden(nn.Module):
+    """A weight that is NaN, where it reaches neither the loss nor the logits."""
+
+    @nn.compact
+    def __call__(self, windows):
+        self.param("lost", nn.initializers.constant(np.nan), (1,))
+        return windows[:, -1]
+
+
+def test_a_run_with_a_nan_among_its_weights_has_diverged(study):
+    assert set(study(methods=mj.Method("hidden", Hidden())).runs["status"]) == {"diverged"}
 
 
 def test_failed_runs_keep_their_rows(study, lab):
