@@ -29,7 +29,7 @@ def compiler_options() -> dict[str, int | str]:
     """For `jax.jit`. On a CPU: use the whole of an AVX-512 register, honour `stored`, and split no kernel.
 
     Each core has its own work, and a split kernel of odd length is left unvectorised, ten times as slow.
-    Features are finite, so a maximum need not look out for NaN. A run's weights are checked for it afterwards.
+    Features are finite, so a maximum need not look out for NaN. A run's weights are checked afterwards.
     """
     options: dict[str, int | str] = {
         "xla_cpu_prefer_vector_width": 512,

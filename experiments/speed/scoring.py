@@ -28,7 +28,9 @@ def ours(name: str, count: int, window: int) -> tuple[float, float, NDArray[np.f
     recording = mj.Recording.from_points(points.pop("frame"), dict(points.items()))
     frames, starts = featurize(model.featurizer, [recording]), np.arange(count - window + 1)
     return (
-        seconds_per_call(lambda: model.network.score(frames, starts, lambda _, logits: logits)),
+        seconds_per_call(
+            lambda: model.network.score(frames, starts, lambda _, logits: logits, embeddings=False)
+        ),
         seconds_per_call(lambda: model.predict(recording)),
         np.array(model.network.scaler(frames)),
     )

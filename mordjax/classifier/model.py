@@ -84,13 +84,13 @@ class Model:
             strange = self.novelty(embeddings, logits) > threshold if reject else np.zeros(len(logits), bool)
             return self.probabilities(logits), strange
 
-        return Predictions(self.classes, *self._each_window(recording, judge))
+        return Predictions(self.classes, *self._each_window(recording, judge, bool(reject)))
 
     def novelty_of(self, recording: Recording | PathLike | Any) -> NDArray[np.float32]:
         """For each window, the number that `reject` compares with `threshold`."""
         return self._each_window(read_recording(recording), lambda *scores: [self.novelty(*scores)])[1]
 
-    def _each_window(self, recording: Recording, judge: Any) -> list[Any]:
+    def _each_window(self, recording: Recording, judge: Any, embeddings: bool = True) -> list[Any]:
         require_channels(self.featurizer, recording.channels, recording.name)
         if not len(starts := window_starts(recording.segments, self.window)):
             longest = np.diff(recording.segments).max(initial=0)
@@ -99,7 +99,7 @@ class Model:
                 f"{self.window}. Record for longer, or train with a shorter --window."
             )
         setup()
-        judged = self.network.score(featurize(self.featurizer, [recording]), starts, judge)
+        judged = self.network.score(featurize(self.featurizer, [recording]), starts, judge, embeddings)
         return [recording.frame_numbers[starts + self.window - 1], *judged]
 
     def probabilities(self, logits: Any) -> Any:

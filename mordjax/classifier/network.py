@@ -32,11 +32,18 @@ class Network(NamedTuple):
         return self.recogniser.apply({"params": self.params}, self.scaler(window[None]))  # type: ignore[return-value]
 
     def score(
-        self, frames: NDArray[np.float32], starts: Starts, keep: Callable[..., Any] = lambda *both: both
+        self,
+        frames: NDArray[np.float32],
+        starts: Starts,
+        keep: Callable[..., Any] = lambda *both: both,
+        embeddings: bool = True,
     ) -> Any:
-        """`keep(embeddings, logits)` for the windows at `starts`, applied block by block to save memory."""
+        """`keep(embeddings, logits)` for the windows at `starts`, applied block by block to save memory.
+
+        Without `embeddings`, that argument has no columns, which is quicker.
+        """
         devices, length = block_devices(), TURN_WINDOWS + self.window - 1
-        program = _program(self.recogniser, self.window, devices)
+        program = _program(self.recogniser, self.window, devices, embeddings)
         copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.scaler))
         weights = jax.device_put(copies, by_device(devices))
 
@@ -56,9 +63,11 @@ class Network(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _program(recogniser: Recogniser, window: int, devices: int) -> Any:
+def _program(recogniser: Recogniser, window: int, devices: int, embeddings: bool) -> Any:
     def score_block(params: Any, scaler: Scaler, frames: Any, needed: Any) -> Any:
-        return score_windows(recogniser, params, scaler, frames[: TURN_WINDOWS + window - 1], window, needed)
+        frames = frames[: TURN_WINDOWS + window - 1]
+        found, logits = score_windows(recogniser, params, scaler, frames, window, needed)
+        return found if embeddings else found[:, :0], logits
 
     return for_each_row(score_block, devices, **QUICKLY)
 

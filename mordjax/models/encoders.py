@@ -7,7 +7,7 @@ frames while sharing the work between them, or None where it cannot.
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from mordjax.compiling import stored
 from mordjax.errors import MordjaxError
@@ -61,5 +61,7 @@ class Conv1D(nn.Module):
         outputs, count = output_length(window * width, len(self.filters)), len(frames) - window + 1
         signal = self(frames[None])[0]
         by_frame = jnp.pad(signal, (0, -len(signal) % per_frame)).reshape(-1, per_frame)
-        rows = jnp.arange(count)[:, None] + jnp.arange(-(-outputs // per_frame))[None]
-        return by_frame[rows].reshape(count, -1)[:, :outputs]
+        # An output's values in all the windows are one stretch of its phase, and heads want them in a row.
+        by_phase, hops = stored(by_frame.T), -(-outputs // per_frame)
+        stretches = jax.vmap(lambda hop: lax.dynamic_slice_in_dim(by_phase, hop, count, 1))(jnp.arange(hops))
+        return stored(stretches).reshape(-1, count)[:outputs].T
