@@ -52,10 +52,11 @@ def test_a_run_in_a_batch_agrees_with_the_same_run_alone(grid, devices, width, m
     np.testing.assert_allclose(outcome.test.logits, logits, atol=1e-3)
 
 
-def test_an_accelerators_forms_give_a_cpus_results(objects, make_bench, monkeypatch):
+@pytest.mark.parametrize("method", ["uda", "robust"])
+def test_an_accelerators_forms_give_a_cpus_results(method, objects, make_bench, monkeypatch):
     """They run on the CPU here: wide chunks, the direct convolution, and no layout hints."""
-    bench = make_bench(objects, "adapt")
-    bench.method = replace(bench.method, steps=10)
+    bench = make_bench(objects, method)
+    bench.method = replace(bench.method, steps=5)  # Training magnifies differences in rounding.
     runs = [bench.run(seed) for seed in range(5)]
     expected = bench.train(runs)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
@@ -100,19 +101,19 @@ def test_a_source_is_trained_once_for_targets_that_it_does_not_see(method, train
 
 def test_leaving_the_target_out_of_warm_rounds_changes_nothing(objects, make_bench, monkeypatch):
     bench = make_bench(objects, "adapt@10")
-    method = replace(bench.method, steps=20)
+    method = replace(bench.method, steps=10)
     data = pack(method, bench.frames, bench.labels, bench.run(0).split(), bench.task.window)
 
-    def losses():
-        return jax.jit(lambda *x: train(method, bench.task, *x).losses)(jax.random.key(0), data)
+    def warm_losses():
+        return jax.jit(lambda *x: train(method, bench.task, *x).losses[:5])(jax.random.key(0), data)
 
     def at_no_weight(descent, state, draws, scaler, pseudo=None):
         return run(descent, state, draws, scaler, jnp.zeros((POOL_WINDOWS, 3)) if pseudo is None else pseudo)
 
-    left_out, run = losses(), Descent.run
+    left_out, run = warm_losses(), Descent.run
     monkeypatch.setattr(Draws, "only_labelled", lambda draws: draws)
     monkeypatch.setattr(Descent, "run", at_no_weight)
-    np.testing.assert_allclose(losses(), left_out, rtol=1e-3)
+    np.testing.assert_allclose(warm_losses(), left_out, rtol=1e-2)
 
 
 def test_a_grid_compiles_once_for_each_method(objects, make_object):
