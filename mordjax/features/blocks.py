@@ -42,7 +42,10 @@ def featurize(
     recordings = [recording for recording in recordings if len(recording)]
     for recording in recordings:
         require_channels(featurizer, recording.channels, recording.name)
-    out = blank_features(featurizer, sum(map(len, recordings)), copies) if out is None else out
+    frames = sum(map(len, recordings))
+    out = blank_features(featurizer, frames, copies) if out is None else out
+    if len(out) != frames:
+        raise ValueError(f"out has room for {len(out)} frames, and the recordings hold {frames}")
     views = out.swapaxes(0, 1) if copies else out[None]
     if featurizer.kind == "given":
         for column, name in zip(views[0].T, featurizer.channels, strict=True):

@@ -1,4 +1,4 @@
-"""Convolution over a short stretch of time with about half the multiplications (Winograd, 1980).
+"""Convolution over a short stretch of time with about 40% fewer multiplications (Winograd, 1980).
 
 A convolution multiplies two polynomials. So a tile of the sequence and the kernel are each evaluated at eight
 points, multiplied there, channels by channels, and the result is interpolated. The values are those of the

@@ -14,7 +14,7 @@ import mordjax
 from mordjax.data.splits import Split
 from mordjax.training import Method, Task, pack, score_windows, train
 
-RESULT_CODE = ("recording", "data", "features", "models", "training")
+RESULT_CODE = ("recording", "data", "compiling", "features", "models", "training")
 LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy")
 
 
@@ -27,7 +27,7 @@ def versions() -> dict[str, str]:
     """The libraries' versions, and a hash of the package's source where it affects a result."""
     root = Path(mordjax.__file__).parent
     files = [file for package in RESULT_CODE for file in sorted((root / package).rglob("*.py"))]
-    files += [root / name for name in ("compiling.py", "study/bench.py", "study/records.py")]
+    files += [root / "study" / name for name in ("bench.py", "records.py")]
     code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return {"code": code} | {name: version(name) for name in LIBRARIES}
 

@@ -35,9 +35,8 @@ def score_windows(
     @jax.jit
     def block(first: Array) -> Any:
         piece = lax.dynamic_slice_in_dim(frames, first, size + window - 1)
-        return recogniser.apply(
-            {"params": params}, stored(scaler(piece) if scaler else piece), window, method="slide"
-        )
+        scaled = stored(scaler(piece) if scaler else piece)
+        return recogniser.apply({"params": params}, scaled, window, method="slide")
 
     def fill(index: Array, scores: Any) -> Any:
         return tuple(

@@ -157,5 +157,7 @@ def test_points_in_tiles_give_the_features_of_points_in_a_row(kind):
 def test_ready_made_features_pass_through_and_a_missing_channel_is_named():
     recording = Recording.from_points([1, 2], {"a": [1, 2], "b": [3, 4]})
     assert featurize(Featurizer.for_channels("rich", ("a", "b")), [recording]).tolist() == [[1, 3], [2, 4]]
+    with pytest.raises(ValueError, match="room for 3 frames"):
+        featurize(Featurizer("given", ("a", "b")), [recording], out=np.zeros((3, 2), np.float32))
     with pytest.raises(MordjaxError, match="lacks c"):
         featurize(Featurizer.for_channels("paper", ("a", "c")), [recording])
