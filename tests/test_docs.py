@@ -10,6 +10,7 @@ from manual import ROOT, page
 import mordjax
 
 PACKAGES = ["mordjax", *sorted(f"mordjax.{f.parent.name}" for f in ROOT.glob("mordjax/*/__init__.py"))]
+PACKAGES.remove("mordjax.compiling")  # The API page says that it is internal.
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
