@@ -1,4 +1,4 @@
-"""One `adapt` run on mTransSee's distance benchmark, against the same run in plain PyTorch."""
+"""`adapt` runs on mTransSee's distance benchmark, against the same runs in plain PyTorch."""
 
 import time
 from dataclasses import replace
@@ -39,7 +39,7 @@ def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
     return task, *jax.device_get([(data, *measure(data), task.featurizer.drift_groups), test])
 
 
-def main(mtranssee: Path, runs: int = 4, steps: int = get_method("adapt").steps) -> None:
+def main(mtranssee: Path, runs: int = 10, steps: int = get_method("adapt").steps) -> None:
     manifest, method = mtranssee / "distance.csv", replace(get_method("adapt"), steps=steps)
     pair = ("--vary", "distance", "--source", "distance=1.2", "--target", "distance=2.4")
     _, results = study(manifest, *pair, "--methods", "adapt", "--seeds", runs, "--steps", steps)
@@ -47,14 +47,20 @@ def main(mtranssee: Path, runs: int = 4, steps: int = get_method("adapt").steps)
     given, (windows, labels) = jax.tree.map(lambda array: torch.from_numpy(np.array(array)), arrays)
 
     def in_pytorch() -> float:
-        began = time.perf_counter()
-        network, scaler = torch_adapt.train(method, task, *given)
-        right = predict(network, torch_adapt.scale(windows, scaler)).argmax(1) == labels
-        print(f"A PyTorch run scored {right.float().mean():.3f}.\n", end="", flush=True)
-        return time.perf_counter() - began
+        began, scores = time.perf_counter(), []
+        for _ in range(runs):
+            network, scaler = torch_adapt.train(method, task, *given)
+            right = predict(network, torch_adapt.scale(windows, scaler)).argmax(1) == labels
+            scores.append(right.float().mean().item())
+        print(f"PyTorch scored {np.mean(scores):.3f}.\n", end="", flush=True)
+        return (time.perf_counter() - began) / runs
 
     peers = torch_rows("plain PyTorch", {"": in_pytorch})
-    compare(f"An adapt run of {steps:,} steps, from 1.2 m to 2.4 m", results["train_seconds"].mean(), peers)
+    compare(
+        f"An adapt run of {steps:,} steps, from 1.2 m to 2.4 m: the mean of {runs}",
+        results["train_seconds"].mean(),
+        peers,
+    )
     print(f"  Ours scored {results['micro_f1'].mean():.3f}. Neither time includes features or compilation.")
 
 

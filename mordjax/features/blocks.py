@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.compiling import QUICKLY, aligned_empty, block_devices, for_each_row, in_turns
+from mordjax.compiling import QUICKLY, aligned_empty, block_devices, for_each_row, in_turns, stored
 from mordjax.errors import MordjaxError
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
 from mordjax.features.featurizers import Featurizer
@@ -53,13 +53,15 @@ def featurize(
         return out
 
     reel, devices = Reel(featurizer.channels, recordings), block_devices()
-    lay_out, spoil, describe = _programs(featurizer, devices)
+    lay_out, spoil, describe, in_one = _programs(featurizer, devices)
     hows = [
         (np.array([how] * devices, np.float32), np.full(devices, i))
         for i, how in enumerate(DEGRADATIONS[:copies])
     ]
 
     def start(blocks: list[slice]) -> list[Array]:
+        if featurizer.kind == "paper" and not copies:  # So quick that a second call would show.
+            return [in_one(*reel.pack(blocks, devices))]
         values, frame, steps = lay_out(*reel.pack(blocks, devices))
         clouds = [(values, frame), *(spoil(values, frame, *how) for how in hows)]
         return [describe(*cloud, steps) for cloud in clouds]
@@ -87,4 +89,8 @@ def _programs(featurizer: Featurizer, devices: int) -> list[Any]:
     def featurize_block(values: Array, frame: Array, steps: Array) -> Array:
         return featurizer(dict(zip(featurizer.channels, values, strict=True)), frame, steps)
 
-    return [for_each_row(step, devices, **QUICKLY) for step in (tile, degrade_block, featurize_block)]
+    def tile_and_featurize(*block: Array) -> Array:
+        return featurize_block(*map(stored, tile(*block)))
+
+    steps = tile, degrade_block, featurize_block, tile_and_featurize
+    return [for_each_row(step, devices, **QUICKLY) for step in steps]

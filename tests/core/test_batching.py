@@ -131,9 +131,7 @@ def test_a_grid_compiles_once_for_each_method(objects, make_object):
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     # Budgets of one method share a program, and the featurizer may be compiled already.
-    assert [name for name in compiled if name not in ("jit(tile)", "jit(featurize_block)")] == [
-        "jit(run)"
-    ] * 2
+    assert [name for name in compiled if "featurize" not in name] == ["jit(run)"] * 2
 
 
 def test_a_users_loss_is_traced_afresh_when_what_it_reads_has_changed(objects, make_bench):
