@@ -24,6 +24,7 @@ from mordjax.data.frames import WINDOW, covered_frames
 from mordjax.data.splits import Split
 from mordjax.errors import MordjaxError
 from mordjax.features import blank_features, featurize
+from mordjax.features.blocks import by_view
 from mordjax.training import Batch, Method, Run, Task, Trained, pack, remember, setup
 from mordjax.training.packing import visible
 
@@ -65,7 +66,7 @@ def fit(
     timeline = course.timeline
     task = Task(method.featurizer(timeline.dataset.channels), window, len(course.classes))
     views = blank_features(task.featurizer, len(timeline), method.copies)
-    frames = views[:, 0] if method.copies else views
+    frames = by_view(views, method.copies)[0]
 
     splits = [split._replace(validation=split.source[:0], test=split.source[:0]) for split in course.splits]
     runs = [Run(method, seed, course.pair.source_name, split._replace) for split in splits]

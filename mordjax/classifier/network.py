@@ -48,6 +48,7 @@ class Network(NamedTuple):
         weights = jax.device_put(copies, by_device(devices))
 
         def start(blocks: list[Starts]) -> Any:
+            # A multiple of 16 frames keeps every device's row aligned.
             pieces = aligned_empty(devices, length + -length % 16, *frames.shape[1:])
             needed = np.zeros(devices, np.int32)
             for i, starts in enumerate(blocks):

@@ -31,6 +31,7 @@ from mordjax.data.frames import Starts, Timeline
 from mordjax.data.splits import Split
 from mordjax.errors import MordjaxError
 from mordjax.features import featurize
+from mordjax.features.blocks import by_view
 from mordjax.models import TCN
 from mordjax.training import Method, RunData, Task, Trained, get_method, pack, setup, train
 
@@ -59,18 +60,15 @@ def retarget(model: Model, data: Dataset | PathLike, target: Selection, seed: in
         )
     method = _method(model)
     views = featurize(model.featurizer, timeline.recordings, method.copies)
-    frames = views[:, 0] if method.copies else views
+    frames = by_view(views, method.copies)[0]
     kept, held = (starts[part[starts]] for part in hold_out(timeline, (), len(model.classes), seed))
     splits = [Split(starts[:0], part, *[starts[:0]] * 3) for part in (starts, kept) if len(part)]
-    runs = [pack(method, views, timeline.labels, splits[0], model.window)]
-    # The twin is padded to the same shapes, and so shares the program.
-    runs += [
-        pack(method, views, timeline.labels, s, model.window, np.empty_like(runs[0].frames))
-        for s in splits[1:]
-    ]
-    (moved, presence), *twins = (
-        _move(model, run, frames, split.target, seed) for run, split in zip(runs, splits, strict=True)
-    )
+    moves, room = [], None
+    for split in splits:
+        run = pack(method, views, timeline.labels, split, model.window, room)
+        moves.append(_move(model, run, frames, split.target, seed))
+        room = np.asarray(run.frames)  # The twin takes the same memory and shapes, and so the same program.
+    (moved, presence), *twins = moves
     familiar = familiarity(twins[0][0], frames, kept, held) if twins else None
     moved = replace(moved, novelty=acclimatise(moved, frames, starts), familiar=familiar)
 

@@ -35,7 +35,7 @@ def by_device(devices: int) -> NamedSharding:
 
 def for_each_row(function: Callable[..., Any], devices: int, **options: Any) -> Any:
     """`function` compiled to map over the first axis of its arguments: within a device, and across them."""
-    mesh, spec = by_device(devices).mesh, by_device(devices).spec
+    sharding = by_device(devices)
 
     def on_device(*rows: Any) -> Any:
         if len(jax.tree.leaves(rows)[0]) > 1:
@@ -43,7 +43,9 @@ def for_each_row(function: Callable[..., Any], devices: int, **options: Any) -> 
         # A `vmap` of one row does the same, but takes longer to trace and compile.
         return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], rows)))
 
-    mapped = jax.shard_map(on_device, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+    mapped = jax.shard_map(
+        on_device, mesh=sharding.mesh, in_specs=sharding.spec, out_specs=sharding.spec, check_vma=False
+    )
     mapped.__name__ = function.__name__
     return jax.jit(mapped, compiler_options=compiler_options() | options)
 

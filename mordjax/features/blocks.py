@@ -46,7 +46,7 @@ def featurize(
     out = blank_features(featurizer, frames, copies) if out is None else out
     if len(out) != frames:
         raise ValueError(f"out has room for {len(out)} frames, and the recordings hold {frames}")
-    views = out.swapaxes(0, 1) if copies else out[None]
+    views = by_view(out, copies)
     if featurizer.kind == "given":
         for column, name in zip(views[0].T, featurizer.channels, strict=True):
             column[:] = np.concatenate([column[:0], *(recording.channels[name] for recording in recordings)])
@@ -70,6 +70,11 @@ def featurize(
         for view, rows in zip(views, found, strict=True):
             view[block] = rows[: block.stop - block.start]
     return out
+
+
+def by_view(frames: NDArray[np.float32], copies: int) -> NDArray[np.float32]:
+    """What `featurize` gave for that many `copies`, as (views, frames, ..., features)."""
+    return frames.swapaxes(0, 1) if copies else frames[None]
 
 
 def blank_features(featurizer: Featurizer, frames: int, copies: int = 0) -> NDArray[np.float32]:

@@ -27,7 +27,8 @@ def uniforms(bits: Array) -> list[Array]:
 
 def cheap_key(key: Array) -> Array:
     """A key for `jax.random` that draws by hashing a counter, made from any key or from a key's data."""
-    return jax.random.wrap_key_data(jax.random.key_data(key)[:2], impl=_generator())
+    data = jax.random.key_data(key) if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else key
+    return jax.random.wrap_key_data(data[:2], impl=_generator())
 
 
 def _words(key: Array, *shape: int) -> Array:

@@ -71,9 +71,8 @@ class Bench:
     ) -> Generator[Job, None, None]:
         """Featurize while the programs compile. Then train the jobs, yielding each once it is stored."""
         recordings = [entry.recording for entry in self.dataset.entries]
-        for (featurizer, copies), out in {
-            (b.task.featurizer, b.method.copies): b.frames for _, b in batches
-        }.items():
+        blanks = {(batch.task.featurizer, batch.method.copies): batch.frames for _, batch in batches}
+        for (featurizer, copies), out in blanks.items():
             featurize(featurizer, recordings, copies, out)
         for group, batch in batches:
             doing(f"compiling {_names(group)}")

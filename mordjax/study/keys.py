@@ -45,7 +45,7 @@ def trace(method: Method, task: Task) -> list[Any]:
     frames: Any = np.zeros(features.out_info.shape, np.float32)
 
     def run(key: jax.Array, data: Any, hyper: Any) -> Any:
-        trained = train(method, task, jax.random.wrap_key_data(key, impl="threefry2x32"), data, hyper)
+        trained = train(method, task, key, data, hyper)
         recogniser = method.recogniser(task.classes)
         return trained, score_windows(recogniser, trained.params, trained.scaler, frames, task.window)
 

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from mordjax.compiling import aligned_empty, by_device, for_each_row
 from mordjax.data.splits import Split
+from mordjax.features.blocks import by_view
 from mordjax.training.devices import setup
 from mordjax.training.exam import Exam, Scores, Syllabus
 from mordjax.training.method import Hyper, Method
-from mordjax.training.packing import by_view, capacity, pack, round_up, visible
+from mordjax.training.packing import capacity, pack, round_up, visible
 from mordjax.training.run import Trained, train
 from mordjax.training.streams import RunData, Task
 
@@ -65,7 +66,7 @@ def chunk_shape(runs: int, bytes_per_run: int) -> tuple[int, int]:
 @lru_cache(maxsize=32)
 def _program(method: Method, task: Task, devices: int) -> Any:
     def run(key: Array, hyper: Hyper, data: RunData, exam: Exam | None) -> Any:
-        trained = train(method, task, jax.random.wrap_key_data(key, impl="threefry2x32"), data, hyper)
+        trained = train(method, task, key, data, hyper)
         return trained, exam.score(method.recogniser(task.classes), trained, task.window) if exam else ()
 
     return for_each_row(run, devices)
@@ -158,14 +159,14 @@ class Batch:
         return jax.tree.map(full, self._pack(hollow, self._groups[:1], self._room(hollow, 1))[1])
 
     def _room(self, frames: NDArray[np.float32], rows: int) -> NDArray[np.float32]:
-        views, _, *features = by_view(self.method, frames).shape
+        views, _, *features = by_view(frames, self.method.copies).shape
         return aligned_empty(rows, views, self._capacity, *features)
 
     def _pack(
         self, frames: NDArray[np.float32], groups: Sequence[Sequence[Run]], room: NDArray[np.float32]
     ) -> tuple[list[Syllabus], Any]:
         """The program's arguments, with the frames in `room`. The last group fills any spare rows."""
-        window, plain, rows = self.task.window, by_view(self.method, frames)[0], []
+        window, plain, rows = self.task.window, by_view(frames, self.method.copies)[0], []
         syllabi = [Syllabus([run.split() for run in group], window) for group in groups]
         for i, out in enumerate(room):
             run, syllabus = groups[row := min(i, len(groups) - 1)][0], syllabi[row]

@@ -132,8 +132,7 @@ class Descent:
             if method.augment:
                 # Scaling each window as it is drawn spares a copy of every view.
                 scale = self.profile.scaler.where(draw.starts < boundary, scaler, frames.ndim)
-                key = jax.random.wrap_key_data(draw.key, impl="threefry2x32")
-                groups = self.task.featurizer.drift_groups
+                key, groups = draw.key, self.task.featurizer.drift_groups
                 augmented = augment_windows(key, frames, draw.starts, window, length, size, groups, scale)
             windows, progress = gather_windows(plain, draw.starts, window), draw.step.astype(jnp.float32)
             taught = None if pseudo is None else pseudo[draw.target_rows]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mordjax.data.frames import Starts, stretches
 from mordjax.data.splits import Split
+from mordjax.features.blocks import by_view
 from mordjax.training.method import Method
 from mordjax.training.streams import RunData, Stream
 
@@ -52,11 +53,6 @@ def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: int
     return out
 
 
-def by_view(method: Method, frames: NDArray[np.float32]) -> NDArray[np.float32]:
-    """What `featurize` gave for a method, as (views, frames, ..., features)."""
-    return frames.swapaxes(0, 1) if method.copies else frames[None]
-
-
 def relocate(starts: Starts, extracted: Starts, window: int) -> Starts:
     """Where `starts` lie among the frames extracted for the windows `extracted`."""
     firsts, stops = stretches(extracted, window).T
@@ -76,7 +72,7 @@ def pack(
 
     `out` is where the frames go, if it is given. Its length sets the padding.
     """
-    views, seen = by_view(method, frames), visible(method, split)
+    views, seen = by_view(frames, method.copies), visible(method, split)
     if out is None:
         out = np.empty((len(views), capacity(method, split, window), *views.shape[2:]), np.float32)
     rows = out.shape[1]
