@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, Frame
+from mordjax.recording.channels import LIMITS
 
 MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])
 # After the magic word: version, length, platform, frame, clock, points, records, subframe.
@@ -81,10 +82,12 @@ def _compact(points: bytes, prefixes: bytes) -> Columns:
 
 
 def _compact_spherical(points: bytes, prefixes: bytes) -> Columns:
-    # This firmware's SNR is a linear ratio, so it is kept apart from the dB channel.
+    # This firmware's SNR is a power ratio. It is kept as `intensity`, which stored models read.
     names = ("elevation", "azimuth", "velocity", "range", "intensity")
     raw, units = _rows(points, "i1,i1,<i2,<u2,<u2", *names), _rows(prefixes, "<f4,<f4,<f4,<f4,<f4", *names)
-    return _cartesian(_scaled(raw, units))
+    columns = _cartesian(_scaled(raw, units))
+    # A ratio of 0 has no logarithm, and is no reason to lose the point.
+    return columns | {"snr": np.clip(10 * np.log10(columns["intensity"]), *LIMITS["snr"])}
 
 
 FIXED_POINT = Layout(4, 12, _fixed_point)

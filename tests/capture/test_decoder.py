@@ -58,7 +58,7 @@ FAMILIES = {
     "6432": (encode_packet(5, 1, [(301, COMPACT)], LSDK), XYZV | {"snr": 50, "noise": 70}),
     "tracking": (
         encode_packet(5, 1, [(1020, TRACKING)], SDK3),
-        TURNED | {"velocity": -0.5, "intensity": 800},
+        TURNED | {"velocity": -0.5, "intensity": 800, "snr": 29.0309},
     ),
     "spherical": (
         encode_packet(5, 1, [(1000, struct.pack("<4f", 2, 0.5, 0.2, -0.5))], SDK3),
@@ -74,6 +74,13 @@ def test_the_header_picks_the_layout_and_absent_channels_stay_absent(family, rea
     assert frame.number == 5
     assert {name: values.item() for name, values in frame.channels.items()} == pytest.approx(expected, 1e-6)
     assert exact(read(packet).frames()) == exact([frame])
+
+
+def test_people_trackings_snr_is_a_power_ratio_and_costs_no_point(read):
+    points = b"".join(struct.pack("<2bh2H", 20, 25, 0, 4000, ratio) for ratio in (25, 2500, 0))
+    recording = read(encode_packet(5, 3, [(1020, TRACKING[:20] + points)], SDK3))
+    assert recording.channels["intensity"] == pytest.approx([1, 100, 0])
+    assert recording.channels["snr"] == pytest.approx([0, 20, -50], abs=1e-5)
 
 
 def test_each_frame_comes_back_bit_for_bit_with_its_last_byte(frames, exact):

@@ -34,9 +34,9 @@ def test_every_capture_gives_the_expected_counts_and_sums(real_data):
         assert frames[0].number == int(row["first_frame"])
         sums = {name: values.sum(dtype=float) for name, values in read_capture(path).channels.items()}
         assert [sums[a] for a in "xyz"] == pytest.approx([float(row[f"sum_{a}"]) for a in "xyz"], abs=2e-3)
-        assert ("snr" in sums) == (row["sum_snr"] != "-" and "people" not in path.name)
+        assert ("snr" in sums) == (row["sum_snr"] != "-")
         if row["sum_snr"] != "-":
-            assert sums.get("snr", sums.get("intensity")) == pytest.approx(float(row["sum_snr"]), abs=0.02)
+            assert sums.get("intensity", sums["snr"]) == pytest.approx(float(row["sum_snr"]), abs=0.02)
 
 
 def test_real_cfg_files_give_their_frame_periods(real_data):
