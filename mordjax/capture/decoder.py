@@ -18,6 +18,7 @@ from mordjax.capture.packets import (
     to_channels,
 )
 from mordjax.recording import MAX_FRAME_POINTS, Frame
+from mordjax.recording.notes import Note
 
 MAX_PACKET_BYTES = 1 << 22  # 13 s of the fastest port.
 MAX_RECORDS = 64
@@ -169,7 +170,7 @@ class Decoder:
         return True
 
     def problem(self) -> str:
-        """Why the bytes so far gave no point, and the mend."""
+        """Why the bytes so far gave no point, and the fix."""
         if not self.received_bytes:
             return "no bytes."
         if not self.packets and self._unsupported:
@@ -190,22 +191,26 @@ class Decoder:
             )
         return f"{stream}. The scene is empty, or clutterRemoval or the cfarCfg threshold hides it."
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What a user should know about the stream. Starting or ending inside a packet is normal."""
         notes = []
         if self.simulated:
-            notes.append("simulated data, from the virtual radar")
+            notes.append(Note("simulated data, from the virtual radar", "simulated"))
         if self.damaged or self.lost_frames:
-            notes.append(
+            text = (
                 f"{self.lost_frames:,} frames lost, {self.damaged:,} packets damaged, "
                 f"{self.discarded_bytes:,} bytes discarded"
             )
+            notes.append(Note(text, "lost frames"))
         if self.withheld:
-            notes.append(f"{self.withheld:,} packets count points that they do not carry")
+            text = f"{self.withheld:,} packets count points that they do not carry"
+            notes.append(Note(text, "withheld points"))
         if self.later_subframes:
-            notes.append(f"only the first subframe is read; {self.later_subframes:,} later ones are left out")
+            text = f"only the first subframe is read; {self.later_subframes:,} later ones are left out"
+            notes.append(Note(text, "subframes"))
         if self._fixed_point and not self.doppler_step:
-            notes.append("no velocity: this firmware sends Doppler bins, and converting them takes the .cfg")
+            text = "no velocity: this firmware sends Doppler bins, and converting them takes the .cfg"
+            notes.append(Note(text, "unit", "velocity"))
         return notes
 
 

@@ -10,6 +10,7 @@ from mordjax.capture.packets import Packet, to_channels
 from mordjax.capture.sidecar import read_sidecar
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, Recording
+from mordjax.recording.notes import Note, loss_notes
 
 CHUNK_BYTES = 1 << 19
 
@@ -38,15 +39,18 @@ def read_capture(path: str | Path, *, frame_period: float | None = None) -> Reco
     usual = max(frames, key=frames.__getitem__)
     notes = decoder.notes()
     if odd := sum(frames.values()) - frames[usual]:
-        notes.append(f"{odd:,} frames left out, as their channels differ from the rest")
+        notes.append(Note(f"{odd:,} frames left out, as their channels differ from the rest", "odd frames"))
     numbers, counts, channels = zip(*blocks[usual], strict=True)
     counters = np.concatenate(numbers).astype(np.int64)
     # Packets are told apart by position, since a counter that was reset can repeat the number before it.
-    recording = Recording.from_points(
-        np.repeat(np.arange(len(counters)), np.concatenate(counts)),
-        {name: np.concatenate([block[name] for block in channels]) for name in channels[0]},
+    position = np.repeat(np.arange(len(counters)), np.concatenate(counts))
+    points = {name: np.concatenate([block[name] for block in channels]) for name in channels[0]}
+    recording = Recording.from_runs(position, points, name=str(path))
+    # A packet has no cells to leave blank: a NaN in one is damage too.
+    notes += loss_notes(points, blank=0, corrupt=recording.dropped_points)
+    return replace(
+        recording,
+        frame_numbers=counters[recording.frame_numbers],
         frame_period=frame_period or known_period or FRAME_PERIOD,
-        name=str(path),
         notes=tuple(notes),
     )
-    return replace(recording, frame_numbers=counters[recording.frame_numbers])

@@ -50,13 +50,13 @@ def open_port(name: str) -> serial.Serial:
     try:
         return serial.Serial(name, CLI_BAUD, timeout=POLL_SECONDS, write_timeout=1, exclusive=True)
     except (OSError, ValueError) as error:
-        mends = {
+        fixes = {
             errno.EACCES: "Join the dialout group (sudo usermod -aG dialout $USER), then log in again.",
             errno.ENOENT: "Check the port's name and the cable.",
         }
         # On Windows pyserial gives no errno, whatever the cause.
-        mend = mends.get(getattr(error, "errno", 0), "Check its name. Close any other program that uses it.")
-        raise MordjaxError(f"Cannot open {name}: {error}. {mend}") from None
+        fix = fixes.get(getattr(error, "errno", 0), "Check its name. Close any other program that uses it.")
+        raise MordjaxError(f"Cannot open {name}: {error}. {fix}") from None
 
 
 def try_rate(port: serial.Serial, baud: int) -> None:

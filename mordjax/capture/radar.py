@@ -170,9 +170,9 @@ def _find_packets(radar: Radar, rates: list[int]) -> None:
                 f"baud rate (tried {', '.join(map(str, rates))}). Give the board's with --baud."
             )
         if now > deadline:
-            mend = "The board accepted the .cfg" if radar.config else "Start the sensor with --config"
+            fix = "The board accepted the .cfg" if radar.config else "Start the sensor with --config"
             raise MordjaxError(
-                f"{port.port}: no bytes in {radar.timeout:g} s. {mend}; check that this is the data port."
+                f"{port.port}: no bytes in {radar.timeout:g} s. {fix}; check that this is the data port."
             )
         if now > switch:
             turn = next(turns)

@@ -81,8 +81,6 @@ def convert(
     )
     for note in recording.notes:
         echo(f"note: {note}")
-    if recording.dropped_points:
-        echo(f"note: {recording.dropped_points:,} corrupt points were dropped")
     if recording.frame_period != FRAME_PERIOD:
         echo(f"note: a table holds no timing; in a manifest, give it frame_period {recording.frame_period:g}")
 

@@ -1,6 +1,7 @@
 """What a table's column names mean."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from mordjax.recording import POSITION
@@ -17,12 +18,39 @@ SPELLINGS = {
 }
 """Letters and digits only, in lower case. Where a table has two spellings of one channel, the first wins."""
 
+BINS = "Doppler bins"
+_CACHED_NAMES = 4096  # The files of a dataset repeat one header.
+
 _MEANINGS = {word: (channel, rank) for channel, words in SPELLINGS.items() for rank, word in enumerate(words)}
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$|[_ /](mm|cm|m|in|ft|mps|m/s|m_s|ms|kmh|km/h|db|linear)$")
+_LEVEL_ENDINGS = {"db": "dB", "lin": "linear", "linear": "linear"}
+_LEVEL_ENDINGS |= dict.fromkeys(["db10", "dbx10", "01db", "0p1db", "tenths", "tenthsdb", "tenthdb"], "0.1dB")
+_LENGTH_ENDINGS = {"cm": "cm", "mm": "mm"} | dict.fromkeys(["meter", "meters", "metre", "metres"], "m")
+_SPEED_ENDINGS = {
+    **dict.fromkeys(["mps", "mpers", "mpersec"], "m/s"),
+    **dict.fromkeys(["kph", "kmh", "kmph"], "km/h"),
+    **{"mph": "mph", "cms": "cm/s", "cmps": "cm/s", "mms": "mm/s", "mmps": "mm/s"},
+    **dict.fromkeys(["idx", "index", "bin", "bins", "binidx", "binindex"], BINS),
+}
+_ENDINGS = dict.fromkeys(POSITION, _LENGTH_ENDINGS) | {"velocity": _SPEED_ENDINGS}
+_ENDINGS |= dict.fromkeys(["snr", "noise"], _LEVEL_ENDINGS)
+_WITH_UNITS = {
+    word + ending: (channel, unit)
+    for channel, endings in _ENDINGS.items()
+    for word in SPELLINGS[channel]
+    for ending, unit in endings.items()
+}
+
 _LABEL = re.compile(r"(labels?|class(es)?|category|activity|gesture|action|truth|gt)\d*")
+_QUALIFIER = re.compile(r"id|idx|index|name|code|encoded|no|num|number|true|ground|frame|s|ns|us|\d+")
+_IDENTIFIER = re.compile(
+    r"(labels?|class(es)?|truth|gt|timestamps?|ts|date(time)?|epoch|idx|id|unnamed|subject|user|session|trial"
+    r"|recording|file(name)?|split|fold)\d*"
+)
+# These name a clock or a code when alone, and a measurement in `object_size` or `time_of_flight`.
 _BOOKKEEPING = re.compile(
-    r"(time(stamp)?s?|t|ts|date(time)?|elapsed|sec(ond)?s?|ms|epoch|index|idx|id|unnamed|row|sample|frame"
-    r"|target|obj(ect)?|true|subject|user|session|trial|recording|file(name)?|split|fold|domain)\d*"
+    r"(times?|t|elapsed|sec(ond)?s?|ms|index|row|sample|frame|target|obj(ect)?|true|domain|category|activity"
+    r"|gesture|action)\d*"
 )
 _MEASUREMENT = re.compile(
     r"mean|avg|average|std|sd|var|variance|min|max|median|sum|count|num|n|points|range|snr|noise|velocity"
@@ -38,6 +66,7 @@ class Column(NamedTuple):
     rank: int = 0
 
 
+@lru_cache(_CACHED_NAMES)
 def understand(name: str) -> Column:
     """The channel and unit in a name such as `Frame #`, `Doppler (m/s)` or `x_mm`."""
     name = name.strip().lower()
@@ -47,20 +76,48 @@ def understand(name: str) -> Column:
     return Column(channel, unit[unit.lastindex or 0] if unit else "", rank)
 
 
+def understand_in_points(name: str) -> Column:
+    """As `understand`, and also `velocity_kph` or `dopplerIdx`, which a feature table keeps by name."""
+    channel, unit = _WITH_UNITS.get(re.sub(r"[\W_]", "", name.lower()), (None, ""))
+    column = understand(name)
+    if column.channel:
+        return column._replace(unit=BINS) if unit == BINS else column
+    return Column(channel, unit, len(_MEANINGS) + (unit == BINS))
+
+
+@lru_cache(_CACHED_NAMES)
 def feature_name(name: str) -> str:
     """`Mean SNR`, `meanSNR` and `mean_snr` are one feature."""
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+@lru_cache(_CACHED_NAMES)
 def names_label(feature: str) -> bool:
-    return any(map(_LABEL.fullmatch, feature.split("_")))
+    """`label`, `class_id` or `true_activity`, but not `gt_x` or `activity_level`."""
+    words = feature.split("_")
+    return any(map(_LABEL.fullmatch, words)) and all(
+        _LABEL.fullmatch(w) or _QUALIFIER.fullmatch(w) for w in words
+    )
 
 
 def names_measurement(feature: str) -> bool:
     return any(map(_MEASUREMENT.fullmatch, feature.split("_")))
 
 
+@lru_cache(_CACHED_NAMES)
+def may_name_bookkeeping(feature: str) -> bool:
+    words = feature.split("_")
+    return any(map(_LABEL.fullmatch, words)) or (
+        any(_BOOKKEEPING.fullmatch(w) or _IDENTIFIER.fullmatch(w) for w in words)
+        and not names_measurement(feature)
+    )
+
+
+@lru_cache(_CACHED_NAMES)
 def names_bookkeeping(feature: str) -> bool:
-    """Whether a column is a label, a clock or an identifier, from which a model could read the answer."""
-    is_bookkeeping = any(map(_BOOKKEEPING.fullmatch, feature.split("_"))) and not names_measurement(feature)
-    return not feature or names_label(feature) or is_bookkeeping
+    """Whether a name can only be that of a label, a clock or an identifier."""
+    words = feature.split("_")
+    is_plain = any(map(_IDENTIFIER.fullmatch, words)) or all(
+        _BOOKKEEPING.fullmatch(word) or _QUALIFIER.fullmatch(word) for word in words
+    )
+    return not feature or (is_plain and may_name_bookkeeping(feature))

@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from mordjax.data.columns import feature_name, names_measurement
+from mordjax.data.conventions import settle_units
 from mordjax.data.dataset import Dataset, Entry
-from mordjax.data.readers import CAPTURE_SUFFIXES, SEVERAL_LABELS, read_recording
+from mordjax.data.identifiers import drop_identifiers
+from mordjax.data.labels import check_label
+from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
 from mordjax.data.simulator import simulate
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.manifest import MANIFEST_NAME, ManifestRow, read_manifest
+from mordjax.recording.notes import of_kind
 from mordjax.recording.sheet import spelling_key
 
 MAX_THREADS = 8
-_ENOUGH_FRAMES = 20
 
 
 def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
@@ -40,23 +40,22 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
         raise MordjaxError(f"{manifest} lists no recordings. Add a row for each file.")
     recordings = _read_all(manifest, rows)
     for row, recording in zip(rows, recordings, strict=True):
-        if row.label and SEVERAL_LABELS in recording.notes:
-            raise MordjaxError(
-                f"{manifest}, line {row.line}: {row.path} is labelled {row.label}, but {SEVERAL_LABELS}. "
-                "Split it into one file for each class."
-            )
+        try:
+            check_label(recording, row.label)
+        except MordjaxError as error:
+            raise MordjaxError(f"{manifest}, line {row.line}: {error}") from None
     features = [recording for recording in recordings if not recording.has_points]
     if points := features and [r for r in recordings if r.has_points and len(r)]:
         raise MordjaxError(
             f"{manifest}: {points[0].name} holds points, but {features[0].name} has no x, y and z. "
             "A dataset is all points or all ready-made features."
         )
-    if features:
-        recordings = _without_giveaways(recordings, [feature_name(factor) for factor in rows[0].factors])
+    recordings, _ = settle_units(recordings)
     entries = (Entry(r, row.label, row.factors, row.split) for r, row in zip(recordings, rows, strict=True))
     # The virtual radar marks its own bytes, for when they are copied into another dataset.
-    marked = any(note.startswith("simulated data") for recording in recordings for note in recording.notes)
-    return Dataset(tuple(entries), str(source), simulated=marked or any(row.simulated for row in rows))
+    marked = any(of_kind(recording.notes, "simulated") for recording in recordings)
+    simulated = marked or any(row.simulated for row in rows)
+    return drop_identifiers(Dataset(tuple(entries), str(source), simulated=simulated))
 
 
 def _read_all(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
@@ -92,31 +91,3 @@ def _locate(path: Path, listings: dict[Path, dict[str, list[str]]]) -> Path | No
             listings[folder].setdefault(spelling_key(name), []).append(name)
     alike = listings[folder].get(spelling_key(path.name), [])
     return folder / alike[0] if len(alike) == 1 else None
-
-
-def _without_giveaways(recordings: list[Recording], factors: Sequence[str]) -> list[Recording]:
-    """Drop features that behave, in every file, like a code for the recording or like a clock."""
-    long = [recording for recording in recordings if len(recording) >= _ENOUGH_FRAMES]
-
-    def gives_away(name: str) -> bool:
-        columns = [recording.channels[name] for recording in long if name in recording.channels]
-        if all((column == column[0]).all() for column in columns):
-            codes = {float(column[0]) for column in columns}
-            return name in factors or (len(codes) > 1 and not names_measurement(name))
-        return not names_measurement(name) and all((np.diff(column) > 0).all() for column in columns)
-
-    names = dict.fromkeys(name for recording in long for name in recording.channels)
-    dropped = [name for name in names if gives_away(name)]
-    note = (
-        "{} is constant or only rises in each file, like a label or a clock, and was left out of the features"
-    )
-    return [
-        replace(
-            recording,
-            channels={name: v for name, v in recording.channels.items() if name not in dropped},
-            notes=(*recording.notes, *(note.format(name) for name in dropped)),
-        )
-        if set(recording.channels) - set(dropped)
-        else recording
-        for recording in recordings
-    ]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mordjax.errors import MordjaxError
 from mordjax.files import NUMBER
+from mordjax.recording.notes import Note
 from mordjax.recording.sheet import MISSING
 
 MAX_TABLE_CELLS = 250_000_000
@@ -26,7 +27,7 @@ class Table:
     names: list[str]
     columns: list[Any]
     lines: NDArray[np.int64] | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     _decimal_marks: dict[str, str] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
@@ -40,10 +41,34 @@ class Table:
         cells = _cells(column).drop_null()[:100].to_pylist()
         return 2 * sum(bool(_WORDS_OR_DATE.search(cell)) for cell in cells) >= len(cells)
 
-    def distinct(self, index: int) -> int:
-        """How many different values a column holds, besides its own name."""
-        values = _cells(self.columns[index]).drop_null().unique()[:100].to_pylist()
-        return len({value.casefold() for value in values} - {self.names[index].casefold()})
+    def is_numeric(self, index: int) -> bool:
+        return _is_numeric(self.columns[index])
+
+    def distinct(self, index: int) -> dict[str, int]:
+        """A column's first few values, besides its own name, and the row in which each first stands."""
+        import pyarrow.compute as pc
+
+        cells = _cells(self.columns[index])
+        spellings: dict[str, str] = {}
+        for value in cells.drop_null().unique()[:10].to_pylist():
+            spellings.setdefault(value.casefold(), value)
+        spellings.pop(self.names[index].casefold(), None)
+        return {value: pc.index(cells, value).as_py() for value in spellings.values()}
+
+    def sortable(self, index: int) -> NDArray[np.float64] | None:
+        """Numbers that sort as a column's cells do, whatever they hold; None for lists and the like."""
+        if self.is_numeric(index):
+            return self.numbers(index)
+        import pyarrow.compute as pc
+
+        try:
+            cells = _cells(self.columns[index])
+        except pa.ArrowException:
+            return None
+        try:
+            return np.asarray(pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy(), np.float64)
+        except pa.ArrowInvalid:
+            return np.asarray(pc.rank(cells.combine_chunks(), tiebreaker="dense").to_numpy(), np.float64)
 
     def numbers(self, index: int) -> NDArray[np.float64]:
         """A column as numbers, with NaN for an empty cell."""
@@ -68,7 +93,7 @@ class Table:
         if (row := pc.index(is_number, False).as_py()) >= 0:
             raise MordjaxError(
                 f"{self.place(row)}: {name} is {cells[row].as_py()[:40]!r}, not a number. "
-                "Mend the cell or delete the row."
+                "Fix the cell or delete the row."
             )
         for mark in ",.":
             if (row := pc.index(pc.match_substring(cells, mark), True).as_py()) >= 0:

@@ -16,6 +16,7 @@ from mordjax.data.columns import understand
 from mordjax.data.tables import MAX_TABLE_CELLS, Table, check_cells, choose_names
 from mordjax.errors import MordjaxError
 from mordjax.files import NUMBER
+from mordjax.recording.notes import Note
 from mordjax.recording.sheet import MAX_TITLE_ROWS, find_row, split_line
 
 MAX_TABLE_BYTES = 2 * 2**30
@@ -71,13 +72,13 @@ def _parse_rows(data: bytes, offset: int, start: int, separator: str, names: lis
             raise
         line, text = ragged.popitem()
         raise MordjaxError(
-            f"line {line} does not have {width} cells like the rest: {text[:60]!r}. Mend it or delete it."
+            f"line {line} does not have {width} cells like the rest: {text[:60]!r}. Fix it or delete it."
         ) from None
     lines = np.arange(table.num_rows + len(ragged)) + start + 1
     if len(lines) < line_count:
         raise MordjaxError("has a cell in quotes that runs over several lines. Close its quotes on one line.")
     is_cut = any(re.search(r"\d", text) for text in ragged.values())
-    notes = ["the last line is cut short, and was left out"] if is_cut else []
+    notes = [Note("the last line is cut short, and was left out", "cut line")] if is_cut else []
     return Table(names, table.columns, np.delete(lines, [line - start - 1 for line in ragged]), notes)
 
 
@@ -88,8 +89,8 @@ def _read_bytes(path: Path) -> bytes:
         with gzip.open(path) if is_zipped else path.open("rb") as file:
             # Seeking measures a gzip file without keeping what it expands to.
             if (file.seek(limit + 1) if is_zipped else size) > limit:
-                mend = "Split it" if limit == MAX_TABLE_BYTES else "Unpack it first"
-                raise MordjaxError(f"holds over {limit >> 20:,} MiB of text, the limit. {mend}.")
+                fix = "Split it" if limit == MAX_TABLE_BYTES else "Unpack it first"
+                raise MordjaxError(f"holds over {limit >> 20:,} MiB of text, the limit. {fix}.")
             file.seek(0)
             data = file.read()
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

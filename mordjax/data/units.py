@@ -1,24 +1,32 @@
 """From a table's units to metres, m/s and dB."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data.columns import understand
+from mordjax.data.columns import BINS, understand
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, UNITS
+from mordjax.recording.notes import Note
 
-Values = NDArray[np.float64]
+Values = NDArray[np.floating[Any]]
+
+TENTHS = "0.1dB"
+GUESSES = {"snr": TENTHS, "noise": TENTHS, "velocity": BINS}
+"""What whole numbers in a channel may be, other than its standard unit."""
 
 _LENGTHS = {"m": "1", "cm": "1/100", "mm": "1/1000", "in": "0.0254", "inch": "0.0254", "ft": "0.3048"}
 _SPEEDS = {"m/s": "1", "cm/s": "1/100", "mm/s": "1/1000", "km/h": "5/18", "mph": "0.44704"}
 _LEVELS = {"db": "1", "linear": "1"}
 _SCALES = dict.fromkeys(POSITION, _LENGTHS) | {"velocity": _SPEEDS, "snr": _LEVELS, "noise": _LEVELS}
 _SCALES["intensity"] = _LEVELS
-_SYNONYMS = dict.fromkeys(["mps", "ms", "m_s", "m/sec"], "m/s") | {"kmh": "km/h", "inches": "in"}
+_SYNONYMS = dict.fromkeys(["mps", "ms", "m_s", "m/sec"], "m/s") | {"inches": "in"}
+_SYNONYMS |= dict.fromkeys(["kmh", "kph", "kmph"], "km/h")
 _SYNONYMS |= dict.fromkeys(["meter", "meters", "metre", "metres"], "m")
 _UNIT = re.compile(r"([0-9]{0,9}\.?[0-9]{1,12})?([a-z/_]+)")
 _ASSIGNMENT = re.compile(r"(\w+)\s*=\s*([\d.,]*\s*[A-Za-z/]+)[\s,;]*")
@@ -52,41 +60,49 @@ def frame_share(mask: NDArray[np.bool_], frame: NDArray[np.int64]) -> float:
 
 
 def to_standard_units(
-    frame: NDArray[np.int64], channels: Mapping[str, Values], stated: Mapping[str, str]
-) -> tuple[dict[str, Values], list[str]]:
+    channels: Mapping[str, Values], units: Mapping[str, str]
+) -> tuple[dict[str, Values], list[Note]]:
     """The channels in `UNITS`, and a note on each one that was converted or left out."""
-    axis_unit = next((stated[axis] for axis in POSITION if axis in stated), "m")
-    units = dict.fromkeys(POSITION, axis_unit) | dict(stated)
-    guessed = _guess_units(frame, {name: values for name, values in channels.items() if name not in units})
     converted, notes = {}, []
     for name, values in channels.items():
-        unit = units.get(name) or guessed.get(name)
+        unit = units.get(name)
         scale = _scale(name, unit) if unit else None
         if unit is None or (scale is None and name == "intensity"):
             converted[name] = values
         elif scale is None and name in POSITION:
             raise MordjaxError(_unknown_unit(name, unit))
         elif scale is None:
-            notes.append(
-                f"{name} was left out: it is in {unit}, not {UNITS[name]}; `units` can give the scale"
-            )
+            text = f"{name} was left out: it is in {unit}, not {UNITS[name]}; `units` can give the scale"
+            notes.append(Note(text, "unit", name))
         else:
             converted[name] = _convert(name, values, *scale)
-            if name in guessed:
-                notes.append(f"{name} holds whole numbers too large for dB, and was read as tenths of a dB")
-            elif converted[name] is not values:
-                notes.append(f"{name} was converted from {unit} to {UNITS[name]}")
+            if converted[name] is not values:
+                spelt = "tenths of a dB" if unit == TENTHS else unit
+                notes.append(
+                    Note(f"{name} was read as {spelt}, and converted to {UNITS[name]}", "unit", name)
+                )
     return converted, notes
 
 
-def _guess_units(frame: NDArray[np.int64], channels: Mapping[str, Values]) -> dict[str, str]:
-    """Tenths of a dB and Doppler bins give themselves away by being whole numbers."""
-    levels = {name: channels[name] for name in _HIGHEST_DB if name in channels}
-    whole = [name for name, v in levels.items() if frame_share(~(abs(v - np.rint(v)) > 0), frame) > 0.9]
+def whole_channels(frame: NDArray[np.int64], channels: Mapping[str, Values]) -> list[str]:
+    """The levels and velocities that are whole numbers, as tenths of a dB and Doppler bins are."""
+    whole = []
+    for name in (name for name in GUESSES if name in channels and len(frame)):
+        is_whole = ~(abs(channels[name] - np.rint(channels[name])) > 0)
+        if is_whole.all() or (name != "velocity" and frame_share(is_whole, frame) > 0.9):
+            whole.append(name)
+    return whole
+
+
+def guess_units(
+    frame: NDArray[np.int64], channels: Mapping[str, Values], whole: Sequence[str]
+) -> dict[str, str]:
+    """The unit of each channel of whole numbers, as far as one table shows it."""
     high = [
         name
-        for name, values in levels.items()
-        if frame_share((values > _HIGHEST_DB[name]) & (values < _HIGHEST_TENTHS), frame) > 0.25
+        for name, values in channels.items()
+        if name in _HIGHEST_DB
+        and frame_share((values > _HIGHEST_DB[name]) & (values < _HIGHEST_TENTHS), frame) > 0.25
     ]
     if unclear := [name for name in high if name not in whole]:
         name = unclear[0]
@@ -94,17 +110,31 @@ def _guess_units(frame: NDArray[np.int64], channels: Mapping[str, Values]) -> di
             f"{name} is too large for dB. Give its `units`: {name}=linear, {name}=0.1dB or {name}=dB."
         )
     # SNR and noise share a unit, so a weak echo's SNR follows its noise.
-    guessed = dict.fromkeys(whole, "0.1dB") if high else {}
-    velocity = channels.get("velocity")
-    if velocity is not None and not (abs(velocity - np.rint(velocity)) > 0).any():
-        bins = np.unique(velocity[np.isfinite(velocity)])
-        guessed |= {"velocity": "Doppler bins"} if len(bins) > 3 else {}
+    guessed = {name: TENTHS if high else "dB" for name in whole if name in channels}
+    if "velocity" in guessed:
+        guessed["velocity"] = BINS if are_bins(channels["velocity"]) else "m/s"
     return guessed
 
 
+def are_bins(whole_velocities: Values) -> bool:
+    """A still scene has one whole velocity and a coarse radar three, but speeds are not whole four times."""
+    return len(np.unique(whole_velocities[np.isfinite(whole_velocities)])) > 3
+
+
+def unit_name(channel: str, unit: str) -> str:
+    """One spelling for each unit: `.10 db` is `0.1dB`."""
+    if (scale := _scale(channel, unit)) is None:
+        return unit
+    factor, base = scale[0] / Fraction(_SCALES[channel][scale[1]]), scale[1]
+    number = np.format_float_positional(float(factor), trim="-") if factor != 1 else ""
+    return number + base.replace("db", "dB")
+
+
+@lru_cache
 def _scale(channel: str, unit: str) -> tuple[Fraction, str] | None:
     """A unit such as `0.1dB` as its exact factor and its base."""
-    match = _UNIT.fullmatch("".join(unit.lower().replace(",", ".").split()))
+    compact = "".join(unit.lower().replace(",", ".").split())
+    match = _UNIT.fullmatch("0.1db" if compact in ("db10", "dbx10", "db*10") else compact)
     base = _SYNONYMS.get(match[2], match[2]) if match else ""
     if not match or base not in _SCALES[channel]:
         return None
@@ -114,10 +144,11 @@ def _scale(channel: str, unit: str) -> tuple[Fraction, str] | None:
 
 def _convert(channel: str, values: Values, factor: Fraction, base: str) -> Values:
     if factor != 1:
+        values = np.asarray(values, np.float64)
         # Dividing by 10 gives the very numbers that the live decoder gives; multiplying by 0.1 does not.
         values = values * float(factor.numerator) / float(factor.denominator)
     if (base, UNITS[channel]) == ("linear", "dB"):
-        return 10 * np.log10(values)
+        return 10 * np.log10(values, dtype=np.float64)
     if (base, UNITS[channel]) == ("db", "linear"):
         return 10 ** (values / 10)
     return values

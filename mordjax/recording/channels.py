@@ -1,6 +1,7 @@
 """What a point may carry, in which units, and which values no radar can produce."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +24,14 @@ LIMITS = {
 _FEATURE_LIMITS = (-1e16, 1e16)
 
 
-def at_origin(channels: Mapping[str, NDArray[np.float32]]) -> NDArray[np.bool_] | np.bool_:
+def at_origin(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_] | np.bool_:
     """Which points lie inside the antenna, as zeroed bytes and rows of padding do."""
     if not all(axis in channels for axis in POSITION):
         return np.False_
     return (channels["x"] == 0) & (channels["y"] == 0) & (channels["z"] == 0)
 
 
-def possible_points(channels: Mapping[str, NDArray[np.float32]]) -> NDArray[np.bool_]:
+def possible_points(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_]:
     """Which points are finite in every channel, inside `LIMITS`, and at some distance from the radar."""
     bounds = ((values, *LIMITS.get(name, _FEATURE_LIMITS)) for name, values in channels.items())
     within = np.logical_and.reduce([(values >= low) & (values <= high) for values, low, high in bounds])

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from mordjax.errors import MordjaxError
 from mordjax.recording.channels import POSITION, at_origin, possible_points
+from mordjax.recording.counters import MAX_GAP_SECONDS, runs
+from mordjax.recording.notes import Note, loss_notes
+from mordjax.recording.order import order_rows
+from mordjax.recording.source import TableSource
 
 FRAME_PERIOD = 0.1
-MAX_GAP_SECONDS = 4.0
 MAX_FRAME_POINTS = 16_384
 
 
@@ -27,6 +30,17 @@ class Frame(NamedTuple):
 def starts_segment(step: Any, frame_period: float) -> Any:
     """Whether a step of the frame counter breaks the recording: it did not advance, or skipped over 4 s."""
     return (step <= 0) | ((step > 1) & (step * frame_period > MAX_GAP_SECONDS + 1e-9))
+
+
+def _as_arrays(
+    frame: ArrayLike, channels: Mapping[str, ArrayLike], name: str
+) -> tuple[NDArray[np.int64], dict[str, NDArray[np.float32]]]:
+    numbers = np.asarray(frame, np.int64)
+    with np.errstate(over="ignore"):
+        values = {key: np.ascontiguousarray(column, np.float32) for key, column in channels.items()}
+    if not values or any(column.shape != numbers.shape for column in values.values()):
+        raise MordjaxError(f"{name}: give one frame number and one value of each channel for every point.")
+    return numbers, values
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +59,9 @@ class Recording:
     dropped_points: int = 0
     notes: tuple[str, ...] = ()
     """What the reader did or saw that a user should know, such as a converted unit."""
+    source: TableSource | None = field(default=None, repr=False)
+    left_out: Mapping[str, NDArray[np.float32]] = field(default_factory=dict, repr=False)
+    """Ready-made features that a dataset set aside, for a stored model that needs them."""
 
     @classmethod
     def from_points(
@@ -58,26 +75,38 @@ class Recording:
     ) -> Self:
         """Build from a frame number and channel values per point, dropping impossible points.
 
-        A frame is a run of rows with one number. Where most of a frame is impossible the link garbled it,
-        and the rest goes too. Rows at the origin may be padding, so they say nothing against their frame.
+        Rows that were sorted or shuffled are regrouped by frame. A counter that resets starts a new segment.
         """
-        numbers = np.asarray(frame, np.int64)
-        with np.errstate(over="ignore"):
-            values = {key: np.ascontiguousarray(column, np.float32) for key, column in channels.items()}
-        if not values or any(column.shape != numbers.shape for column in values.values()):
-            raise MordjaxError(
-                f"{name}: give one frame number and one value of each channel for every point."
-            )
-        starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]][: len(numbers)])
-        counts = np.diff(starts, append=len(numbers))
+        numbers, values = _as_arrays(frame, channels, name)
+        try:
+            rows, ordering = order_rows(numbers, values, {}, frame_period)
+        except MordjaxError as error:
+            raise MordjaxError(f"{name}: {error}") from None
+        recording = cls.from_runs(numbers[rows], {key: v[rows] for key, v in values.items()}, name=name)
+        return replace(recording, frame_period=frame_period, notes=(*notes, *ordering, *recording.notes))
+
+    @classmethod
+    def from_runs(cls, frame: ArrayLike, channels: Mapping[str, ArrayLike], *, name: str) -> Self:
+        """As `from_points`, for rows that are known to be in order: a frame is a run of one number.
+
+        Where most of a frame is impossible the link garbled it, and the rest goes too. Rows at the origin may
+        be padding, so they say nothing against their frame.
+        """
+        numbers, values = _as_arrays(frame, channels, name)
+        starts, counts = runs(numbers)
         frame_numbers = numbers[starts]
 
+        notes: list[Note] = []
         keep = possible_points(values)
         if not keep.all():
             possible = np.add.reduceat(keep, starts, dtype=np.int64)
             garbled = np.add.reduceat(~(keep | at_origin(values)), starts, dtype=np.int64)
             intact = possible >= np.maximum(garbled, 1)
+            # A sound point that goes with its frame is lost for the same cause as the others there.
+            blank = np.logical_or.reduce([np.isnan(column) for column in values.values()])
+            blank |= keep & np.repeat(np.logical_or.reduceat(blank, starts) & ~intact, counts)
             keep &= np.repeat(intact, counts)
+            notes = loss_notes(values, int(blank.sum()), int((~keep & ~blank).sum()))
             values = {key: column[keep] for key, column in values.items()}
             frame_numbers, counts = frame_numbers[intact], possible[intact]
         if counts.max(initial=0) > MAX_FRAME_POINTS:
@@ -86,7 +115,8 @@ class Recording:
                 f"of {MAX_FRAME_POINTS:,}. Check that the frame column counts frames."
             )
         offsets = np.r_[0, np.cumsum(counts)]
-        return cls(frame_numbers, offsets, values, frame_period, name, len(numbers) - int(offsets[-1]), notes)
+        dropped = len(numbers) - int(offsets[-1])
+        return cls(frame_numbers, offsets, values, name=name, dropped_points=dropped, notes=tuple(notes))
 
     def __len__(self) -> int:
         return len(self.frame_numbers)

@@ -1,4 +1,5 @@
 import gzip
+import pickle
 import re
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mordjax import MordjaxError, read_recording
+from mordjax.data.readers import READERS
 
 HEADER = "frame,x,y,z,velocity,snr,noise"
 
@@ -252,3 +254,57 @@ def test_feature_values_that_would_overflow_the_scaling_are_dropped_or_refused()
 def test_a_folder_is_not_a_recording(tmp_path):
     with pytest.raises(MordjaxError, match="but a folder"):
         read_recording(tmp_path)
+
+
+def test_dropped_points_are_counted_by_their_cause(points):
+    points.loc[points.index % 6 == 0, "snr"] = np.nan
+    points.loc[4, "velocity"] = 4000.5
+    points.loc[10, "x":] = np.nan
+    notes = read_recording(points).notes
+    assert [(note.kind, note.split()[0]) for note in notes] == [
+        ("blank", "1"),
+        ("blank", "6"),
+        ("corrupt", "1"),
+    ]
+    assert "snr" in notes[1]
+
+
+def test_ignored_columns_are_named_in_notes_that_survive_pickling(points):
+    notes = pickle.loads(pickle.dumps(read_recording(points.assign(rcs=1.5, Track=2)))).notes
+    assert [(n.kind, n.subject) for n in notes] == [("ignored column", "rcs"), ("ignored column", "Track")]
+
+
+@pytest.mark.parametrize(
+    ("channel", "name", "factor"),
+    [
+        ("velocity", "velocity_kph", 3.6),
+        ("velocity", "Speed (kph)", 3.6),
+        ("velocity", "dopplerMps", 1),
+        ("velocity", "v_cm/s", 100),
+        ("snr", "SNR_dB10", 10),
+        ("snr", "SNR (dB10)", 10),
+        ("noise", "noise_0.1dB", 10),
+        ("noise", "noisedB", 1),
+    ],
+)
+def test_a_unit_in_a_name_is_read(points, channel, name, factor):
+    recording = read_recording(points.drop(columns=channel).assign(**{name: points[channel] * factor}))
+    np.testing.assert_allclose(recording.channels[channel], points[channel], rtol=1e-6)
+
+
+def test_a_doppler_index_is_bins_and_yields_to_a_velocity(points, truth):
+    indexed = points.assign(doppler_idx=np.arange(len(points)) % 2)
+    assert read_recording(indexed).fingerprint == truth.fingerprint
+    indexed = indexed.drop(columns="velocity")
+    assert "velocity" not in read_recording(indexed).channels
+    assert read_recording(indexed, units="velocity=0.25m/s").channels["velocity"].max() == 0.25
+
+
+def test_ready_made_features_keep_names_that_are_channels_in_a_point_table():
+    names = ["doppler_idx", "velocity_kph", "snr_db10"]
+    assert list(read_recording(pd.DataFrame([[1, 2, 3]], columns=names)).channels) == names
+
+
+def test_a_new_format_is_one_reader(read, truth, monkeypatch):
+    monkeypatch.setitem(READERS, ".new", lambda path, options: truth)
+    assert read("", "a.NEW") is truth

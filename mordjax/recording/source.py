@@ -1,0 +1,26 @@
+"""What a recording remembers of the table that it was read from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class TableSource:
+    """Whole numbers do not show their unit, so the rows are kept until a dataset or a model decides it."""
+
+    header: str
+    """The same for tables that one program wrote."""
+    labels: tuple[str, ...] = ()
+    """The first few values of the table's own label column."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The unit in which each channel of whole numbers is now read."""
+    stated: frozenset[str] = frozenset()
+    """Those of `units` that are no guess."""
+    fractional: frozenset[str] = frozenset()
+    """Channels with no stated unit whose fractions show that they are in the standard one."""
+    frame: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    columns: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    """Every row, impossible or not: as written for the channels in `units`, and converted for the rest."""
