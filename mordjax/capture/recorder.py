@@ -15,7 +15,9 @@ from pathlib import Path
 from mordjax.capture import sidecar
 from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
-from mordjax.recording.manifest import MANIFEST_NAME, RESERVED, append_row, read_manifest
+from mordjax.recording.fields import checked_factors, checked_split, checked_value, column_name
+from mordjax.recording.manifest import MANIFEST_NAME, append_row, check_new_row
+from mordjax.recording.sheet import value_text
 
 
 class Recorder:
@@ -24,17 +26,15 @@ class Recorder:
     def __init__(self, data: str | Path, label: str, factors: Mapping[str, str] | None = None) -> None:
         data = Path(data).expanduser()
         self.manifest = data if data.suffix.lower() == ".csv" else data / MANIFEST_NAME
-        self.row = {"label": label}
-        for name, value in (factors or {}).items():
-            if name.lower() == "split" and value.lower() not in ("train", "test"):
-                raise MordjaxError(f"split is train or test, not {value!r}.")
-            if re.sub("[ -]", "_", name.lower()) in set(RESERVED) - {"split"}:
-                raise MordjaxError(
-                    f"{name!r} is a column of the manifest's own. Give the factor another name."
-                )
-            self.row[name] = value
-        if self.manifest.exists() and self.manifest.stat().st_size:
-            read_manifest(self.manifest)
+        where, factors = "The new recording", dict(factors or {})
+        # `NA` stays as it was typed, so that the last check can refuse it by name.
+        self.row = {"label": checked_value(where, "label", label) or value_text(label)}
+        for name in [name for name in factors if column_name(name) == "split"]:
+            self.row["split"] = checked_split(where, value := factors.pop(name)) or ""
+            if value and not self.row["split"]:
+                raise MordjaxError(f"{where}: split is {value!r}. Write train or test, or leave it out.")
+        self.row |= checked_factors(where, factors)
+        check_new_row(self.manifest, {"path": "recording.dat", **self.row})
 
     def record(
         self, radar: Radar, seconds: float = math.inf, progress: Callable[[float], None] | None = None

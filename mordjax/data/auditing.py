@@ -1,33 +1,20 @@
 """What a dataset holds, and what in it would spoil a study."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import combinations
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.findings import Finding, found, frame_lengths, group_entries, listing, window_advice
 from mordjax.data.frames import WINDOW
-from mordjax.recording import POSITION, Recording
-from mordjax.recording.sheet import spelling_key
+from mordjax.data.levels import channel_findings
+from mordjax.data.spelling import merged_spellings, similar_names
+from mordjax.recording.notes import Note
 
-Key = TypeVar("Key", bound=Hashable)
-
-# A new place or board changes a level by less than this; a wrong unit changes it by more.
-_LEVEL_RATIOS = {"range": 20, "snr": 6, "noise": 4, "intensity": 1000}
-_MAX_COMPARED_NAMES = 300
-
-
-class Finding(NamedTuple):
-    """A problem is for the user to mend. The other findings say what mordjax has dealt with."""
-
-    kind: str
-    is_problem: bool
-    message: str
-    recordings: tuple[str, ...] = ()
+GIVEAWAY, IGNORED_COLUMN = "giveaway", "ignored column"
+"""The kinds of a reader's note that bear on a score."""
 
 
 class Tally(NamedTuple):
@@ -47,11 +34,8 @@ def audit(data: Dataset, window: int = WINDOW) -> list[Finding]:
     """Everything worth knowing before a study, problems first."""
     filled = [entry for entry in data.entries if len(entry.recording)]
     findings = [
-        *_duplicates(filled),
-        *_similar_names("label", data.classes),
-        *(finding for factor in data.factors for finding in _similar_names(factor, data.values(factor))),
-        *_mismatches(filled),
-        *_odd_levels(filled),
+        *_unnoticed(data, filled),
+        *(finding for factor in data.factors for finding in similar_names(factor, data.values(factor))),
         *_gaps(data, window),
         *_damage(filled),
         *_reader_notes(data.entries),
@@ -60,128 +44,115 @@ def audit(data: Dataset, window: int = WINDOW) -> list[Finding]:
 
 
 def mismatch_notes(data: Dataset) -> list[str]:
-    """The first problem of each kind that changes what a model learns and that training would not notice."""
+    """A line for each kind of finding that changes what a model learns and that training would not notice."""
     filled = [entry for entry in data.entries if len(entry.recording)]
-    findings = [*_similar_names("label", data.classes), *_mismatches(filled), *_odd_levels(filled)]
-    notes: dict[str, str] = {}
-    for kind, _, message, names in findings:
-        where = "".join(names[:1]) + (f" and {len(names) - 1:,} more" if names[1:] else "")
-        notes.setdefault(kind, f"Check the data{where and ' in '}{where}: {message.rstrip('?')}.")
-    return list(notes.values())
+    findings = [*_unnoticed(data, filled), *(f for f in _reader_notes(data.entries) if f.kind == GIVEAWAY)]
+    by_kind = defaultdict(list)
+    for finding in sorted(findings, key=lambda finding: not finding.is_problem):
+        if finding.is_problem or finding.kind == "merged":
+            by_kind[finding.kind].append(finding)
+    notes = []
+    for (_, _, message, names), *others in by_kind.values():
+        where = f" in {names[0]}" if names else ""
+        where += f" and {len(names) - 1:,} more" if names[1:] else ""
+        more = f" `mordjax inspect` lists {len(others):,} more of this kind." if others else ""
+        notes.append(f"Check the data{where}: {message.rstrip('?.')}.{more}")
+    return notes + _ignored_columns(data.entries)
 
 
-def group_entries(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return dict(groups)
+def _unnoticed(data: Dataset, filled: Sequence[Entry]) -> Iterator[Finding]:
+    yield from _overlaps(data)
+    yield from merged_spellings(data)
+    yield from similar_names("label", data.classes)
+    yield from _mismatches(filled)
+    yield from channel_findings(filled, data.factors)
 
 
-def _found(kind: str, is_problem: bool, message: str, entries: Iterable[Entry]) -> Iterator[Finding]:
-    if names := tuple(entry.recording.name for entry in entries):
-        yield Finding(kind, is_problem, message, names)
-
-
-def _duplicates(entries: Sequence[Entry]) -> Iterator[Finding]:
-    for copies in group_entries(entries, lambda entry: entry.recording.fingerprint).values():
-        if len(copies) > 1:
-            rows = [{"label": copy.label, "split": copy.split, **copy.factors} for copy in copies]
-            differing = [name for name in rows[0] if any(row.get(name) != rows[0][name] for row in rows)]
-            detail = f" with different {' and '.join(differing)}" if differing else ""
-            yield from _found("duplicate", True, f"identical recordings{detail}; keep one", copies)
-
-
-def _similar_names(column: str, values: Sequence[str]) -> Iterator[Finding]:
-    def parts(value: str) -> tuple[str, list[str]]:
-        key = spelling_key(value)
-        return re.sub(r"[\W\d_]", "", key), [n.lstrip("0") for n in re.findall(r"(?:^-)?\d+", key)]
-
-    # Names that differ in a number, like movement_01 and movement_02, differ on purpose.
-    named = {value: parts(value[:100]) for value in values[:_MAX_COMPARED_NAMES]}
-    for (one, (letters, numbers)), (other, (other_letters, other_numbers)) in combinations(named.items(), 2):
-        if numbers == other_numbers and (letters or numbers) and _look_alike(letters, other_letters):
-            yield Finding("near-duplicate", True, f"{column} has both {one!r} and {other!r}; is one a slip?")
-
-
-def _look_alike(one: str, other: str) -> bool:
-    """Equal but for a letter dropped, doubled or swapped, or a unit after a number; not `push` and `pull`."""
-    if sorted(one) == sorted(other) or {one, other} <= {"", "m", "cm", "in", "inch", "inches"}:
-        return True
-    return abs(len(one) - len(other)) < 2 and SequenceMatcher(None, one, other).ratio() > 0.85
+def _overlaps(data: Dataset) -> Iterator[Finding]:
+    overlaps = data.overlaps
+    for rows in overlaps.clusters:
+        entries = [data.entries[row] for row in rows]
+        cells = [entry.cells | {"split": entry.split or ""} for entry in entries]
+        differing = [name for name in cells[0] if any(row.get(name) != cells[0][name] for row in cells)]
+        detail = f" with different {' and '.join(differing)}" if differing else ""
+        first, *others = (overlaps.frame_ids[row] for row in rows)
+        if all(np.array_equal(first, ids) for ids in others):
+            yield from found("duplicate", True, f"identical recordings{detail}; keep one", entries)
+        else:
+            owners = np.concatenate([np.unique(ids) for ids in (first, *others)])
+            shared = np.count_nonzero(np.unique(owners, return_counts=True)[1] > 1)
+            message = f"recordings{detail} share {shared:,} frames, which stay on one side of a split"
+            yield from found("overlap", True, f"{message}; keep one, or cut them apart", entries)
 
 
 def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
     for channel in dict.fromkeys(name for entry in entries for name in entry.recording.channels):
         lacking = [entry for entry in entries if channel not in entry.recording.channels]
         message = f"channels differ: {channel} is absent from some recordings, so no method can use it"
-        yield from _found("channels", True, message, lacking)
+        yield from found("channels", True, message, lacking)
     by_period = group_entries(entries, lambda entry: float(f"{entry.recording.frame_period:.2g}"))
     usual, *others = sorted(by_period, key=lambda period: -len(by_period[period])) or [0.0]
     for period in others:
         message = f"frame_period is {period:g} s here and {usual:g} s elsewhere, so windows span other times"
-        yield from _found("frame period", True, message, by_period[period])
-
-
-def _level(recording: Recording, quantity: str) -> float:
-    """The median size of a channel, or of the range; 0 where it is absent."""
-    names = POSITION if quantity == "range" else (quantity,)
-    if not all(name in recording.channels for name in names):
-        return 0.0
-    stride = 1 + int(recording.offsets[-1]) // 1000
-    return float(np.median(np.linalg.norm([recording.channels[name][::stride] for name in names], axis=0)))
-
-
-def _odd_levels(entries: Sequence[Entry]) -> Iterator[Finding]:
-    for quantity, ratio in _LEVEL_RATIOS.items():
-        levels = [(level, entry) for entry in entries if (level := _level(entry.recording, quantity))]
-        usual = sorted(level for level, _ in levels)[(len(levels) - 1) // 2] if levels else 0.0
-        odd = [(level, entry) for level, entry in levels if not 1 / ratio < level / usual < ratio]
-        if odd:
-            message = f"units may differ: {quantity} is about {odd[0][0]:.3g} here and {usual:.3g} elsewhere"
-            yield from _found("units", True, f"{message}; check `units`", (entry for _, entry in odd))
+        yield from found("frame period", True, message, by_period[period])
 
 
 def _gaps(data: Dataset, window: int) -> Iterator[Finding]:
     by_label = group_entries(data.entries, lambda entry: entry.label)
     for label in data.classes:
-        if not tally(by_label[label], window).windows:
-            message = f"class {label!r} has no window of {window} frames; record more, or shorten the window"
-            yield from _found("no windows", True, message, by_label[label])
-    short = (entry for entry in data.entries if not tally([entry], window).windows)
-    yield from _found("short", False, f"shorter than a window of {window} frames, and left out", short)
-    yield from _found("unlabelled", False, "no label", by_label.get(None, []))
+        if not tally(entries := by_label[label], window).windows:
+            message = (
+                f"class {label!r} has no window of {window} frames: its recordings have "
+                f"{frame_lengths(entries)}; {window_advice(entries, window)}"
+            )
+            yield from found("no windows", True, message, entries)
+    if short := [entry for entry in data.entries if not tally([entry], window).windows]:
+        message = f"shorter than a window of {window} frames, and left out: they have {frame_lengths(short)}"
+        yield from found("short", False, message, short)
+    yield from found("unlabelled", False, "no label", by_label.get(None, []))
     for factor in data.factors:
         blank = (entry for entry in data.entries if not entry.factors.get(factor))
-        yield from _found("no value", False, f"no value of {factor}", blank)
+        yield from found("no value", False, f"no value of {factor}", blank)
 
 
 def _damage(entries: Sequence[Entry]) -> Iterator[Finding]:
     corrupt = [entry for entry in entries if entry.recording.dropped_points]
     dropped = sum(entry.recording.dropped_points for entry in corrupt)
-    yield from _found("corrupt", False, f"{dropped:,} corrupt points were dropped", corrupt)
+    yield from found("corrupt", False, f"{dropped:,} corrupt points were dropped", corrupt)
     swollen = (
         e for e in entries if e.recording.counts.max() > max(256, 10 * np.percentile(e.recording.counts, 90))
     )
-    yield from _found(
+    yield from found(
         "swollen", False, "a frame holds ten times the usual points, and may be garbled", swollen
     )
     reset = (entry for entry in entries if (np.diff(entry.recording.frame_numbers) <= 0).any())
-    yield from _found("counter reset", False, "the frame counter resets; no window spans a reset", reset)
+    yield from found("counter reset", False, "the frame counter resets; no window spans a reset", reset)
     paused = (
         entry
         for entry in entries
         if ((np.diff(entry.recording.frame_numbers) > 0) & (entry.recording.steps[1:] == 0)).any()
     )
-    yield from _found("gap", False, "a gap of over 4 s; no window spans it", paused)
+    yield from found("gap", False, "a gap of over 4 s; no window spans it", paused)
 
 
 def _reader_notes(entries: Sequence[Entry]) -> Iterator[Finding]:
-    """One finding for each kind of note, whatever its counts."""
-    kinds: dict[str, list[tuple[str, Entry]]] = defaultdict(list)
+    """One finding for each kind and subject of note. A note of no known kind stands for itself."""
+    groups: dict[tuple[str, str], list[tuple[str, Entry]]] = defaultdict(list)
     for entry in entries:
         for note in entry.recording.notes:
-            kinds[re.sub(r"^[\d,]+|(?<= )[\d,]+(?= )", "", note)].append((note, entry))
-    for noted in kinds.values():
-        first = noted[0][0]
+            typed = note if isinstance(note, Note) else Note(note)
+            groups[typed.kind, note if typed.kind == "other" else typed.subject].append((note, entry))
+    for (kind, _), noted in groups.items():
+        first = str(noted[0][0])
         message = first if all(note == first for note, _ in noted) else f"{first}, and the like in the others"
-        yield from _found("reading", False, message, (entry for _, entry in noted))
+        distinct = {id(entry): entry for _, entry in noted}.values()
+        name = kind if kind in (GIVEAWAY, IGNORED_COLUMN) else "reading"
+        yield from found(name, kind == GIVEAWAY, message, distinct)
+
+
+def _ignored_columns(entries: Sequence[Entry]) -> list[str]:
+    notes = (note for entry in entries for note in entry.recording.notes if isinstance(note, Note))
+    names = dict.fromkeys(note.subject or str(note) for note in notes if note.kind == IGNORED_COLUMN)
+    return (
+        [f"Columns that were not used: {listing(list(names))}. `mordjax inspect` says why."] if names else []
+    )

@@ -3,14 +3,16 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from mordjax.data.overlap import Overlaps, find_overlaps
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
-from mordjax.recording.sheet import canonical_value
+from mordjax.recording.fields import checked_factors, checked_split, checked_value, column_name, names_person
+from mordjax.recording.sheet import value_key, value_text
 
 Selection = Mapping[str, object]
 """Factor → a value, or a list of values that are pooled."""
@@ -18,17 +20,38 @@ Selection = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of a manifest. `label` is None where the recording is unlabelled."""
+    """One row of a manifest, checked by a manifest's rules. `label` is None where it is unlabelled."""
 
     recording: Recording
     label: str | None = None
     factors: Mapping[str, str] = field(default_factory=dict)
     split: str | None = None
+    respelt: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    """`label` or a factor → its value as it was given, where a dataset has put an earlier spelling for it."""
 
     def __post_init__(self) -> None:
-        factors = {name.lower(): canonical_value(value) for name, value in self.factors.items()}
-        object.__setattr__(self, "factors", factors)
-        object.__setattr__(self, "label", None if self.label is None else canonical_value(self.label) or None)
+        where = self.recording.name
+        object.__setattr__(self, "label", checked_value(where, "label", self.label) or None)
+        object.__setattr__(self, "factors", checked_factors(where, self.factors))
+        object.__setattr__(self, "split", checked_split(where, self.split))
+
+    @property
+    def cells(self) -> dict[str, str]:
+        """The label and the factors, by column."""
+        return {"label": self.label or "", **self.factors}
+
+
+def _with_first_spellings(entries: Iterable[Entry]) -> Iterator[Entry]:
+    firsts: dict[tuple[str, str], str] = {}
+    for entry in entries:
+        given = entry.cells
+        cells = {name: firsts.setdefault((name, value_key(value)), value) for name, value in given.items()}
+        if cells == given:
+            yield entry
+        else:
+            respelt = {name: value for name, value in given.items() if value != cells[name]}
+            label = cells.pop("label")
+            yield replace(entry, label=label, factors=cells, respelt={**respelt, **entry.respelt})
 
 
 def natural_order(value: str) -> tuple[float, str]:
@@ -41,9 +64,14 @@ def natural_order(value: str) -> tuple[float, str]:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """Labels or values that differ only in spelling, such as `7` and `07`, all take the first one."""
+
     entries: tuple[Entry, ...]
     name: str = "dataset"
     simulated: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "entries", tuple(_with_first_spellings(self.entries)))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -62,6 +90,17 @@ class Dataset:
         return tuple(dict.fromkeys(name for entry in self.entries for name in entry.factors))
 
     @cached_property
+    def person_factor(self) -> str | None:
+        """The factor with a usual name for who was recorded, such as `subject` or `participant id`."""
+        named = [name for name in self.factors if names_person(name)]
+        return min(named, key=lambda name: (not self.values(name), name != "subject"), default=None)
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        """Which recordings share a stretch of frames."""
+        return find_overlaps([entry.recording for entry in self.entries], self.channels)
+
+    @cached_property
     def channels(self) -> tuple[str, ...]:
         """The channels that every recording with a frame has."""
         present = [entry.recording.channels for entry in self.entries if len(entry.recording)] or [{}]
@@ -78,10 +117,10 @@ class Dataset:
 
     def factor(self, name: str) -> str:
         """A factor's name as the dataset spells it."""
-        if name.strip().lower() not in self.factors:
+        if column_name(name) not in self.factors:
             known = ", ".join(self.factors) or "none; add a column to the manifest"
             raise MordjaxError(f"{self.name} has no factor {name!r}. Its factors: {known}.")
-        return name.strip().lower()
+        return column_name(name)
 
     @cached_property
     def _rows(self) -> dict[str, dict[str, list[int]]]:
@@ -97,11 +136,11 @@ class Dataset:
         return tuple(self._rows[self.factor(factor)])
 
     def _spelling(self, factor: str, given: object) -> str:
-        value, known = canonical_value(given), self._rows[factor]
+        value, known = value_text(given), self._rows[factor]
         if value in known:
             return value
         for spelt in known:
-            if spelt.casefold() == value.casefold():
+            if value_key(spelt) == value_key(value):
                 return spelt
         raise MordjaxError(
             f"{self.name} has no recording with {factor}={value}. Its values: {', '.join(known)}."
@@ -126,3 +165,8 @@ class Dataset:
     def where(self, **selection: object) -> Self:
         """The recordings that match, as in `data.where(height=7, ambience=["sunny", "night"])`."""
         return replace(self, entries=tuple(self.entries[i] for i in self.indices(selection)))
+
+    def in_name_order(self) -> Self:
+        """The entries sorted by their recordings' names, so that a manifest's order changes no result."""
+        entries = tuple(sorted(self.entries, key=lambda entry: entry.recording.name))
+        return self if entries == self.entries else replace(self, entries=entries)

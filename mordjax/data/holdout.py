@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mordjax.data.dataset import Dataset
 from mordjax.data.frames import Mask, Timeline
 
 HELD_SHARE = 0.3
@@ -26,6 +28,16 @@ def held_slice(count: int, fold: int | None) -> slice:
     return slice(count * fold // FOLDS, count * (fold + 1) // FOLDS)
 
 
+def group_values(dataset: Dataset, group: str) -> list[str]:
+    """Each recording's value of a factor. One with none takes that of a recording that it overlaps."""
+    values = [entry.factors.get(group, "") for entry in dataset.entries]
+    for rows in dataset.overlaps.clusters:
+        named = next((values[row] for row in rows if values[row]), "")
+        for row in rows:
+            values[row] = values[row] or named
+    return values
+
+
 def hold_out_groups(
     timeline: Timeline, available: Mask, domains: Domains, group: str, seed: int, fold: int | None
 ) -> Mask | None:
@@ -34,7 +46,7 @@ def hold_out_groups(
     None where no draw gives each domain a test part and leaves each of its classes something to train on.
     """
     entries, begins = timeline.dataset.entries, timeline.whole(available)
-    values = [entry.factors.get(group, "") for entry in entries]
+    values = group_values(timeline.dataset, group)
     by_domain: dict[int, set[str]] = defaultdict(set)
     by_class = defaultdict(set)
     for d, domain in enumerate(domains):
@@ -92,38 +104,61 @@ def _deal(shuffled: list[str], present: list[set[str]], cells: list[set[str]]) -
 def hold_out_recordings(
     timeline: Timeline, available: Mask, domains: Domains, seed: int, fold: int | None
 ) -> Mask:
-    """30% of each class's recordings in each domain, or of each recording where a class has under three."""
-    entries, held = timeline.dataset.entries, np.zeros(len(timeline), bool)
-    begins = timeline.whole(available)
-    for domain in domains:
-        copies: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for i in domain:
-            if (label := entries[i].label) is not None and begins[timeline.span(i)].any():
-                copies[label][entries[i].recording.fingerprint].append(i)
-        for label, by_content in copies.items():
-            distinct = list(by_content.values())
-            if len(distinct) >= 3:
-                order = seeded(seed, "recordings", label, domain[0]).permutation(len(distinct))
-                for i in (i for k in order[held_slice(len(order), fold)] for i in distinct[k]):
-                    held[timeline.span(i)] = True
-            else:
-                for i in (i for same in distinct for i in same):
-                    frames = np.flatnonzero(available[timeline.span(i)]) + timeline.offsets[i]
-                    held[frames[held_slice(len(frames), fold)]] = True
+    """30% of each class's recordings in each domain, or of each recording where a class has under three.
+
+    Recordings that overlap count as one, whatever their labels and domains.
+    """
+    held, decided = np.zeros(len(timeline), bool), set()
+    clusters = {rows[0]: rows for rows in timeline.dataset.overlaps.clusters}
+    cells = _units_by_class(timeline, available, domains)
+    # Small classes go first, since they cannot spare a whole recording that a larger one also lists.
+    for (label, domain), units in sorted(cells.items(), key=lambda cell: len(cell[1]) >= 3):
+        undecided = [unit for unit in units if unit not in decided]
+        decided.update(undecided)
+        if len(units) < 3:
+            for unit in undecided:
+                held[_end_of(timeline, available, clusters.get(unit, [unit]), fold)] = True
+            continue
+        order = seeded(seed, "recordings", label, domain).permutation(len(undecided))
+        chosen = order[held_slice(len(order), fold)]
+        if fold is None:
+            missing = round(HELD_SHARE * len(units)) - sum(held[timeline.span(u)].any() for u in units)
+            chosen = order[::-1][: max(missing, 0)]
+        for row in (row for k in chosen for row in clusters.get(undecided[k], [undecided[k]])):
+            held[timeline.span(row)] = True
     return held & available
 
 
+def _units_by_class(
+    timeline: Timeline, available: Mask, domains: Domains
+) -> dict[tuple[str, int], list[int]]:
+    """(label, a domain's first row) → its recordings with a window. A cluster is named by its first row."""
+    entries, begins = timeline.dataset.entries, timeline.whole(available)
+    first = {row: rows[0] for rows in timeline.dataset.overlaps.clusters for row in rows}
+    cells = defaultdict(list)
+    for domain in domains:
+        for i in domain:
+            if (label := entries[i].label) is not None and begins[timeline.span(i)].any():
+                cells[label, domain[0]].append(first.get(i, i))
+    return {cell: list(dict.fromkeys(units)) for cell, units in cells.items()}
+
+
+def _end_of(timeline: Timeline, available: Mask, rows: Sequence[int], fold: int | None) -> NDArray[np.intp]:
+    """The last 30%, or one fold, of the time that these overlapping recordings cover together."""
+    shifts = timeline.dataset.overlaps.shifts
+    own = {row: np.flatnonzero(available[timeline.span(row)]) for row in rows}
+    times = np.concatenate([frames + shifts.get(row, 0) for row, frames in own.items()])
+    positions = np.concatenate([frames + timeline.offsets[row] for row, frames in own.items()])
+    distinct = np.unique(times)
+    return positions[np.isin(times, distinct[held_slice(len(distinct), fold)])]
+
+
 def with_copies(timeline: Timeline, held: Mask) -> Mask:
-    """The held-out frames, and the same frames in every identical recording."""
-    by_size = defaultdict(list)
-    for i, recording in enumerate(timeline.recordings):
-        by_size[len(recording), recording.offsets[-1]].append(i)
-    by_content = defaultdict(list)
-    for i in (i for same_size in by_size.values() if len(same_size) > 1 for i in same_size):
-        by_content[timeline.recordings[i].fingerprint].append(timeline.span(i))
-    widened = held.copy()
-    for spans in by_content.values():
-        anywhere = np.any([held[span] for span in spans], axis=0)
-        for span in spans:
-            widened[span] = anywhere
+    """The held-out frames, and the same frames wherever they recur."""
+    overlaps = timeline.dataset.overlaps
+    anywhere, widened = np.zeros(overlaps.frames, bool), held.copy()
+    for row, ids in overlaps.frame_ids.items():
+        anywhere[ids[held[timeline.span(row)]]] = True
+    for row, ids in overlaps.frame_ids.items():
+        widened[timeline.span(row)] = anywhere[ids]
     return widened

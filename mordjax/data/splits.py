@@ -9,9 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from mordjax.data.budget import label_at_random, label_stretches
+from mordjax.data.dataset import Entry
+from mordjax.data.findings import frame_lengths, listing, longest_segment, window_advice
 from mordjax.data.frames import Mask, Starts, Timeline
 from mordjax.data.holdout import FOLDS, held_slice, hold_out_groups, hold_out_recordings, seeded, with_copies
+from mordjax.data.sides import Sides
 from mordjax.errors import MordjaxError
+from mordjax.recording.fields import column_name
 
 PROTOCOLS = ("strict", "paper")
 
@@ -58,6 +62,7 @@ class Splitter:
 
     `domain_factors` are those whose values make a domain: the varied one and the `within` ones. With
     `validate`, a validation part is cut from the source's training part by the rule that cut the test part.
+    `group` is the factor whose values are held out whole; by default the people, unless they make a domain.
     """
 
     def __init__(
@@ -75,15 +80,16 @@ class Splitter:
         if protocol not in PROTOCOLS:
             raise MordjaxError(f"Unknown protocol {protocol!r}. Choose {' or '.join(PROTOCOLS)}.")
         self.asked_group = self.group = None if group is None else dataset.factor(group)
-        if group is None and "subject" in dataset.factors and "subject" not in domain_factors:
-            self.group = "subject"
+        self.domain_factors = tuple(map(column_name, domain_factors))
+        if group is None and dataset.person_factor not in self.domain_factors:
+            self.group = dataset.person_factor
         if group is not None and self.fixed:
             raise MordjaxError(f"{dataset.name} has a split column, which fixes the test part. Drop --group.")
         if group is not None and protocol == "paper":
             raise MordjaxError("The paper protocol splits windows at random, not by group. Drop --group.")
         domains = defaultdict(list)
         for i, entry in enumerate(dataset.entries):
-            domains[tuple(entry.factors.get(factor, "") for factor in domain_factors)].append(i)
+            domains[tuple(entry.factors.get(factor, "") for factor in self.domain_factors)].append(i)
         self.domains = list(domains.values())
         self.parts = lru_cache(maxsize=16)(self._parts)
 
@@ -94,16 +100,49 @@ class Splitter:
                 "Paper protocol: overlapping windows are split at random, so test windows share frames with "
                 "training windows and scores are inflated. For comparison only."
             )
-        if self.fixed:
-            return "Test part: the recordings that the manifest marks as test."
+        fold = 0 if folds and not self.fixed else None
         share = f"each of {FOLDS} folds" if folds else "30%"
-        if self._groups(np.ones(len(self.timeline), bool), 0, 0 if folds else None) is not None:
-            return f"Test part: {share} of the values of {self.group}, the same ones in every domain."
-        mixed = f" Too few values of {self.group} to hold any out, so they occur in both parts."
-        return (
-            f"Test part: {share} of each class's recordings, or of each recording where a class has under "
-            f"three.{mixed if self.group else ''}"
-        )
+        by_group = not self.fixed and self._by_group(0, fold)
+        if self.fixed:
+            people = self._sides(0, fold).new_people()
+            rule = "the recordings that the manifest marks as test" + (f": {people}." if people else ".")
+        elif by_group:
+            rule = f"{share} of the values of {self.group}, the same ones in every domain."
+        else:
+            rule = f"{share} of each class's recordings, or of each recording where a class has under three."
+            if self.group:
+                rule += f" Too few values of {self.group} to hold any out, so they occur in both parts."
+        # A --group that cannot be held out has no split to describe; `split` refuses it.
+        if by_group or not self.asked_group:
+            covered = self.domain_factors if self.fixed else (*self.domain_factors, self.group)
+            if shared := self._sides(0, fold).shared_factors(covered):
+                rule += f" The same values of {listing(shared)} are in training."
+        return f"Test part: {rule}"
+
+    def held_out(self, seed: int, fold: int | None = None) -> str:
+        """What one split tests on, as a phrase to go beside its score, and what that shares with training."""
+        if self.protocol == "paper":
+            return "random windows, which share frames with those in training"
+        sides = self._sides(seed, fold)
+        if self.fixed:
+            people = sides.new_people()
+            phrase = "the recordings marked test" + (f": {people}" if people else "")
+        elif not sides.tested:
+            return "nothing"
+        elif self.group and self._by_group(seed, fold):
+            phrase = sides.groups(self.group)
+        else:
+            phrase = sides.recordings(self._held_frames(np.ones(len(self.timeline), bool), seed, fold), fold)
+        if shared := sides.shared_factors(self.domain_factors):
+            phrase += f"; the same values of {listing(shared)} are in training"
+        return phrase
+
+    def _by_group(self, seed: int, fold: int | None) -> bool:
+        return self._groups(np.ones(len(self.timeline), bool), seed, fold) is not None
+
+    def _sides(self, seed: int, fold: int | None) -> Sides:
+        parts = self.parts(seed, fold)
+        return Sides(self.timeline, parts.train, parts.test)
 
     def split(self, pair: Pair, seed: int, label_percent: float = 0, fold: int | None = None) -> Split:
         timeline, parts = self.timeline, self.parts(seed, fold)
@@ -175,15 +214,17 @@ def check_source(timeline: Timeline, pair: Pair, split: Split) -> None:
     classes = {label for i in pair.source if (label := dataset.entries[i].label) is not None}
     if len(classes) < 2:
         found = f"only the class {min(classes)!r}" if classes else "no labelled recording"
-        mend = "" if classes else " To adapt to an unlabelled place, give it to train as the --target."
+        fix = "" if classes else " To adapt to an unlabelled place, give it to train as the --target."
         raise MordjaxError(
-            f"{pair.source_name} has {found}. A recogniser needs at least two labelled classes.{mend}"
+            f"The source ({pair.source_name}) has {found}. "
+            f"A recogniser needs at least two labelled classes.{fix}"
         )
     taught = {dataset.classes[code] for code in np.flatnonzero(np.bincount(timeline.labels[split.source]))}
     if missing := sorted(classes - taught):
+        entries = [dataset.entries[i] for i in pair.source if dataset.entries[i].label == missing[0]]
         raise MordjaxError(
             f"In {pair.source_name}, the class {missing[0]!r} has no whole window of {timeline.window} "
-            "frames to train on. Record more of it, or use a shorter --window."
+            f"frames to train on. {_why_no_window(timeline, entries, is_test=False)}"
         )
 
 
@@ -201,7 +242,26 @@ def check_target(timeline: Timeline, pair: Pair, split: Split) -> None:
             f"{pair.source_name} and {pair.target_name} have no class in common. Check the labels."
         )
     if not len(split.test):
+        entries = [entry for i in pair.target if (entry := timeline.dataset.entries[i]).label is not None]
         raise MordjaxError(
             f"The test part of {pair.target_name} holds no whole labelled window of {timeline.window} "
-            "frames. Record more, mark recordings as test, or use a shorter --window."
+            f"frames. {_why_no_window(timeline, entries, is_test=True)}"
         )
+
+
+def _why_no_window(timeline: Timeline, entries: Sequence[Entry], is_test: bool) -> str:
+    """Why the training or the test part of these recordings has no window, and the fix."""
+    if any(entry.split for entry in timeline.dataset.entries):
+        entries = [entry for entry in entries if (entry.split == "test") == is_test]
+    if not entries:
+        if is_test:
+            return "None of its labelled recordings is marked test. Mark some."
+        return "All of its recordings are marked test. Unmark some."
+    advice = window_advice(entries, timeline.window)
+    cause = f"Its recordings have {frame_lengths(entries)}"
+    if longest_segment(entries) >= timeline.window and is_test:
+        cause += ", of which the test part is a share"
+        advice += ", or mark whole recordings as test"
+    elif longest_segment(entries) >= timeline.window:
+        cause += ", but what is held out, and any copy of it, is not trained on"
+    return f"{cause}. {advice[0].upper()}{advice[1:]}."

@@ -11,19 +11,15 @@ from pathlib import Path
 
 from mordjax.errors import MordjaxError
 from mordjax.files import plain_cell, safe_cell, write_atomically
-from mordjax.recording.sheet import MISSING, canonical_value, find_row, spelling_key
+from mordjax.recording.fields import DECIMAL_COMMA, RESERVED, checked_split, checked_value, column_name
+from mordjax.recording.sheet import find_row, spelling_key, value_key
 
 MANIFEST_NAME = "recordings.csv"
-RESERVED = ("path", "label", "split", "columns", "units", "frame_period", "simulated")
-"""The columns that are not factors."""
 MAX_MANIFEST_BYTES = 64 * 2**20
 LOCK_SECONDS = 30
 
 _BOM = "\ufeff"
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 _DECIMAL_POINT = re.compile(r"[+-]?\d+\.\d+")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}([., ]\d+)*")
-_BROKEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]|^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|N/A)$")
 _LABEL_SYNONYMS = ("labels", "class", "classes", "category", "activity", "gesture", "object")
 _YES_NO = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["", "no", "false", "0"], False)
 
@@ -56,37 +52,34 @@ class _Sheet:
     @cached_property
     def decimal_mark(self) -> str:
         cells = [cell.strip() for _, row in self.rows for cell in row]
-        if self.separator != "," and any(map(_DECIMAL_COMMA.fullmatch, cells)):
+        if self.separator != "," and any(map(DECIMAL_COMMA.fullmatch, cells)):
             return ","
         return "," if self.separator == ";" and not any(map(_DECIMAL_POINT.fullmatch, cells)) else "."
 
 
 def read_manifest(path: Path) -> list[ManifestRow]:
-    """The rows of a manifest. Labels or values that differ only in letter case take the first spelling."""
-    sheet = _read_sheet(path)
-    names = [_column_name(cell) for cell in sheet.header]
-    if "label" not in names and (alike := [name for name in names if name in _LABEL_SYNONYMS]):
-        raise MordjaxError(f"{path} has no 'label' column. Add one, or rename {alike[0]!r} to 'label'.")
-    spellings: dict[tuple[str, str], str] = {}
-    rows = []
-    for line, cells in sheet.rows:
-        if not any(cell.strip() for cell in cells) or [_column_name(cell) for cell in cells] == names:
-            continue
-        if any(cell.strip() for cell in cells[len(names) :]):
-            raise MordjaxError(
-                f"{path}, line {line}: more cells than the header has. "
-                f'Put "quotes" round a value that holds {sheet.separator!r}.'
-            )
-        values = dict.fromkeys(filter(None, names), "")
-        for name, cell in zip(names, cells, strict=False):
-            if name:
-                value = _cell_value(f"{path}, line {line}", name, cell, sheet.decimal_mark)
-                is_free_text = name in ("path", "columns", "units")
-                values[name] = (
-                    value if is_free_text else spellings.setdefault((name, spelling_key(value)), value)
-                )
-        rows.append(_checked_row(path, line, values))
-    return rows
+    """The rows of a manifest, with labels and values as they are spelt. A `Dataset` merges spellings."""
+    return _checked_rows(path, _read_sheet(path))
+
+
+def check_new_row(path: Path, row: Mapping[str, str]) -> None:
+    """Refuse a row that, once appended, would read back as something else or spoil the manifest."""
+    sheet = _sheet_to_extend(path)
+    old = _checked_rows(path, sheet)
+    try:
+        new = _checked_rows(path, _parse_sheet(path, _with_rows(sheet, [row])))[-1]
+    except MordjaxError as error:
+        raise MordjaxError(f"With the new row, the manifest could not be read. {error}") from None
+    if not (label := row.get("label")):
+        return
+    if new.label is None:
+        raise MordjaxError(f"{path} would read the label {label!r} as no label. Choose another word.")
+    first = next(r.label for r in (*old, new) if r.label and value_key(r.label) == value_key(new.label))
+    if spelling_key(first) != spelling_key(new.label):
+        raise MordjaxError(
+            f"{path} would read the label {label!r} as its class {first!r}, which is the same number. "
+            f"Write {first} to add to that class, or put a letter in the new label."
+        )
 
 
 def append_row(manifest_path: Path, row: Mapping[str, str]) -> None:
@@ -97,9 +90,7 @@ def append_row(manifest_path: Path, row: Mapping[str, str]) -> None:
     manifest_path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(manifest_path.with_name(f".{manifest_path.name}.lock"), timeout=LOCK_SECONDS):
-            exists = manifest_path.exists() and manifest_path.stat().st_size > 0
-            sheet = _read_sheet(manifest_path) if exists else _Sheet()
-            write_atomically(manifest_path, _with_rows(sheet, [row]))
+            write_atomically(manifest_path, _with_rows(_sheet_to_extend(manifest_path), [row]))
     except Timeout:
         raise MordjaxError(f"{manifest_path} is locked by another program. Close it and try again.") from None
 
@@ -112,8 +103,11 @@ def write_manifest(path: Path, rows: Iterable[Mapping[str, str]]) -> None:
 
 
 def _column_name(cell: str) -> str:
-    name = " ".join(plain_cell(cell.strip()).lower().split())
-    return "frame_period" if re.fullmatch("frame[ -]?period", name) else name
+    return column_name(plain_cell(cell.strip()))
+
+
+def _sheet_to_extend(path: Path) -> _Sheet:
+    return _read_sheet(path) if path.exists() and path.stat().st_size else _Sheet()
 
 
 def _read_sheet(path: Path) -> _Sheet:
@@ -123,6 +117,10 @@ def _read_sheet(path: Path) -> _Sheet:
         text = path.read_bytes().decode()
     except UnicodeDecodeError:
         raise MordjaxError(f"{path} is not UTF-8 text. Save the manifest as 'CSV UTF-8'.") from None
+    return _parse_sheet(path, text)
+
+
+def _parse_sheet(path: Path, text: str) -> _Sheet:
     lines = io.StringIO(text.removeprefix(_BOM), newline="").readlines()
     found = find_row(lines, lambda cells: "path" in map(_column_name, cells))
     if found is None:
@@ -138,7 +136,7 @@ def _read_sheet(path: Path) -> _Sheet:
     names = [name for name in map(_column_name, header) if name]
     if len(set(names)) < len(names):
         raise MordjaxError(f"{path} has two columns named {max(names, key=names.count)!r}. Rename one.")
-    title = _BOM * text.startswith(_BOM) + "".join(lines[:start])
+    title = (_BOM if text.startswith(_BOM) else "") + "".join(lines[:start])
     return _Sheet(title, header, rows, separator, "\r\n" if lines[start].endswith("\r\n") else "\n")
 
 
@@ -163,20 +161,26 @@ def _with_rows(sheet: _Sheet, rows: Iterable[Mapping[str, str]]) -> str:
     return sheet.title + text.getvalue()
 
 
-def _cell_value(where: str, name: str, cell: str, decimal_mark: str) -> str:
-    text = plain_cell(cell.strip())
-    if _BROKEN.search(text):
-        raise MordjaxError(f"{where}: {name} is {text!r}, a spreadsheet error or a control code. Retype it.")
-    if name in RESERVED and text.lower() in MISSING:
-        return ""
-    if name == "path":
-        return text
-    text = " ".join(text.split())
-    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimal_mark:
-        raise MordjaxError(
-            f"{where}: {name} is {text!r}, which is ambiguous. Write it with no thousands separator."
-        )
-    return canonical_value(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
+    names = [_column_name(cell) for cell in sheet.header]
+    if "label" not in names and (alike := [name for name in names if name in _LABEL_SYNONYMS]):
+        raise MordjaxError(f"{path} has no 'label' column. Add one, or rename {alike[0]!r} to 'label'.")
+    rows = []
+    for line, cells in sheet.rows:
+        if not any(cell.strip() for cell in cells) or [_column_name(cell) for cell in cells] == names:
+            continue
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise MordjaxError(
+                f"{path}, line {line}: more cells than the header has. "
+                f'Put "quotes" round a value that holds {sheet.separator!r}.'
+            )
+        values = dict.fromkeys(filter(None, names), "")
+        for name, cell in zip(names, cells, strict=False):
+            if name:
+                text = plain_cell(cell.strip())
+                values[name] = checked_value(f"{path}, line {line}", name, text, sheet.decimal_mark)
+        rows.append(_checked_row(path, line, values))
+    return rows
 
 
 def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> ManifestRow:
@@ -184,9 +188,7 @@ def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> Manife
     path, label, split, columns, units, period, simulated = (values.get(name, "") for name in RESERVED)
     if not path:
         raise MordjaxError(f"{where}: the path is empty. Name a file, or delete the row.")
-    if split.lower() not in ("", "train", "test"):
-        raise MordjaxError(f"{where}: split is {split!r}. Write train or test, or leave it empty.")
-    if simulated.lower() not in _YES_NO:
+    if (is_simulated := _YES_NO.get(value_key(simulated))) is None:
         raise MordjaxError(f"{where}: simulated is {simulated!r}. Write yes, or leave it empty.")
     try:
         seconds = float(period) if period else None
@@ -198,10 +200,10 @@ def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> Manife
         line=line,
         path=path,
         label=label or None,
-        split=split.lower() or None,
+        split=checked_split(where, split),
         columns=columns or None,
         units=units or None,
         frame_period=seconds,
-        simulated=_YES_NO[simulated.lower()],
+        simulated=is_simulated,
         factors={name: value for name, value in values.items() if name not in RESERVED},
     )

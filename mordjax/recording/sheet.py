@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 # The comma comes last because beside the others it may be a decimal mark.
 SEPARATORS = (";", "\t", "|", ",")
@@ -16,8 +17,23 @@ MISSING = ("na", "n/a", "#n/a", "nan", "-nan")
 _DECIMAL = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-][0-9]{1,3})?")
 
 
+def value_text(value: object) -> str:
+    """A label or a factor's value as text. Text keeps its spelling; None and pandas' blanks become ""."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", " ".join(value.split()))
+    # A number has no spelling of its own: pandas turns 7 into 7.0 in a column with a blank.
+    text = canonical_value(value)
+    return "" if text.lower() in (*MISSING, "none", "<na>", "nat") else text
+
+
+@lru_cache(maxsize=4096)
+def value_key(text: str) -> str:
+    """Equal for the spellings of one value: `7`, `07` and `7.0`, or `Sunny` and `sunny`."""
+    return canonical_value(spelling_key(text))
+
+
 def canonical_value(value: object) -> str:
-    """One spelling for a label or a factor's value: `7`, `"07"` and `" 7.0"` are all `"7"`."""
+    """Text with a number in its shortest spelling: `7`, `"07"` and `" 7.0"` are all `"7"`."""
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     if not _DECIMAL.fullmatch(text):
         return text

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from mordjax import Frame, MordjaxError
 from mordjax.capture import Recorder, VirtualRadar, encode_frame, open_radar, read_capture
 from mordjax.cli import app
-from mordjax.recording.manifest import read_manifest
+from mordjax.recording.manifest import append_row, read_manifest
 
 
 def record(folder, source, config, seconds=0.3, label="dime", **options):
@@ -117,6 +117,41 @@ def test_bad_input_is_refused_before_the_radar_is_touched(tmp_path, options, mes
     (tmp_path / "recordings.csv").write_text("a,b\n")
     arguments = ["capture", str(tmp_path), "--label", "a", "--data-port", str(tmp_path / "none"), *options]
     assert message in str(CliRunner().invoke(app, arguments).exception)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "label", "factors", "message"),
+    [
+        ("", "NA", {}, "as no label"),
+        ("", " nan ", {}, "as no label"),
+        ("", "#REF!", {}, "spreadsheet error"),
+        ("", "a\x1b", {}, "control code"),
+        ("", "a", {"distance": "1,500"}, "ambiguous"),
+        ("", "a", {"Split ": "NA"}, "train or test"),
+        ("", "a", {"Frame Period": "1"}, "manifest's own"),
+        ("path,label\na.dat,1.1\n", "1.10", {}, "as its class '1.1'"),
+        ("path;label;d\na.dat;a;0,5\n", "a", {"d": "1.234.567"}, "could not be read"),
+    ],
+)
+def test_what_would_not_read_back_is_refused(tmp_path, manifest, label, factors, message):
+    (tmp_path / "recordings.csv").write_text(manifest)
+    with pytest.raises(MordjaxError, match=message):
+        Recorder(tmp_path, label, factors)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [manifest]
+
+
+@pytest.mark.parametrize("manifest", ["", "path;label;distance\na.dat;Ball;0,5\n"])
+@pytest.mark.parametrize("label", ["002", "ball", "=1+1", ""])
+def test_what_is_accepted_reads_back(tmp_path, manifest, label):
+    (tmp_path / "recordings.csv").write_text(manifest)
+    recorder = Recorder(tmp_path, label, {"Distance": "1.500", "height": "1,5", "Split": "Test"})
+    append_row(recorder.manifest, {"path": "b.dat", **recorder.row})
+    new = rows(tmp_path)[-1]
+    assert (new.label or "", new.split, new.factors) == (
+        label,
+        "test",
+        {"distance": "1.500", "height": "1.5"},
+    )
 
 
 def test_the_sidecar_gives_a_measured_period_even_when_torn(tmp_path, frames):

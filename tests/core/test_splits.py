@@ -1,7 +1,8 @@
 """The protocol: what is held out, and what a label budget buys."""
 
+import re
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, count, cycle, product
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from mordjax import Dataset, Entry, MordjaxError, Recording
 from mordjax.data.budget import label_stretches
 from mordjax.data.frames import Timeline, covered_frames, stretches
-from mordjax.data.splits import Pair, Splitter
+from mordjax.data.splits import Pair, Splitter, check_source, check_target
 
 WINDOW = 4
 SEEDS = st.integers(0, 1000)
@@ -194,3 +195,86 @@ def test_a_budget_is_never_exceeded_and_less_than_a_window_is_left(lengths, wind
 def test_a_budget_is_spent_to_the_frame_where_recordings_hold_two_windows(lengths, percent, seed):
     paid, allowed = paid_and_allowed(lengths, 40, percent, seed)
     assert paid.tolist() == [allowed, allowed]
+
+
+def worn(factor, people=10, takes=1, split=lambda person: None, **others):
+    rows = product(range(1, people + 1), "xy", range(takes))
+    recordings = (Recording.from_points(np.arange(20), {"level": np.full(20, i)}) for i in count())
+    entries = (Entry(next(recordings), label, {factor: p, **others}, split(p)) for p, label, _ in rows)
+    return Timeline(Dataset(tuple(entries)), WINDOW)
+
+
+@pytest.mark.parametrize("factor", ["subject", "participant", "Participant ID", "user_id", "volunteer"])
+def test_people_are_held_out_under_any_usual_name_and_named(factor):
+    splitter = Splitter(worn(factor))
+    train, _, test = (
+        {int(entry.factors[factor.lower()]) for entry in entries_in(splitter, np.flatnonzero(part))}
+        for part in splitter.parts(1, None)
+    )
+    assert (len(train), len(test), train & test) == (7, 3, set())
+    assert splitter.held_out(1) == "{} {}, {} and {}".format(factor.lower(), *sorted(test))
+
+
+@pytest.mark.parametrize(
+    ("timeline", "options", "phrase"),
+    [
+        (worn("wearer", 2, takes=5), {}, "whole recordings; the same values of wearer are in training"),
+        (worn("wearer", 10), {"domain_factors": ["Wearer"]}, "the end of each recording"),
+        (worn("user", 1, takes=3), {}, "whole recordings; the same values of user are in training"),
+        (
+            worn("wearer", 2, day=1),
+            {"group": "wearer"},
+            "wearer [12]; the same values of day are in training",
+        ),
+        (worn("user"), {"protocol": "paper"}, "random windows, which share frames with those in training"),
+        (
+            worn("subject", 12, split=lambda person: "test" if person > 8 else "train"),
+            {},
+            "the recordings marked test: subject 9 to 12",
+        ),
+    ],
+)
+def test_what_was_held_out_is_said(timeline, options, phrase):
+    assert re.fullmatch(phrase, Splitter(timeline, **options).held_out(0))
+
+
+def test_a_study_says_what_its_parts_share():
+    assert "The same values of wearer are in training" in Splitter(worn("wearer", 2, takes=5)).describe()
+    assert (
+        Splitter(worn("user", split=lambda p: "test" if p > 8 else None))
+        .describe()
+        .endswith("user 9 and 10.")
+    )
+    marks = cycle(["train", "test"])
+    mixed = Splitter(worn("user", takes=2, split=lambda _: next(marks)))
+    assert mixed.held_out(0) == "the recordings marked test; the same values of user are in training"
+    assert "The same values of user are in training" in mixed.describe()
+
+
+@pytest.mark.parametrize(
+    ("step", "frames", "message"),
+    [
+        (1, 3, r"Its recordings have 3 frames\. Record more"),
+        (100, 30, r"30 frames, but at most 1 between gaps.*Check that the frame column counts frames"),
+        (1, 10, r"test part of b .* 10 frames, of which the test part is a share"),
+    ],
+)
+def test_a_missing_window_is_explained_by_the_recordings_lengths(step, frames, message):
+    entries = (
+        Entry(
+            Recording.from_points(step * np.arange(frames), {"level": np.full(frames, i)}), label, {"room": r}
+        )
+        for i, (r, label) in enumerate(product("ab", "xy"))
+    )
+    data = Dataset(tuple(entries))
+    splitter, pair = splitter_of(data), pair_of(data)
+    with pytest.raises(MordjaxError, match=message):
+        for check in (check_source, check_target):
+            check(splitter.timeline, pair, splitter.split(pair, 0))
+
+
+def test_an_unlabelled_source_is_refused_in_a_sentence():
+    splitter = splitter_of(data := crossed([(1, [None])]))
+    pair = replace(pair_of(data), source_name="all recordings")
+    with pytest.raises(MordjaxError, match=r"The source \(all recordings\) has no labelled recording"):
+        check_source(splitter.timeline, pair, splitter.split(pair, 0))

@@ -9,7 +9,7 @@ from mordjax import MordjaxError
 from mordjax.files import plain_cell, replacing, safe_cell, write_atomically
 from mordjax.recording import manifest as manifest_module
 from mordjax.recording.manifest import append_row, read_manifest, write_manifest
-from mordjax.recording.sheet import canonical_value
+from mordjax.recording.sheet import canonical_value, value_key
 
 CLEAN = "path,label,height,frame_period\na.csv,ball,7,0.05\nb.csv,big lock,1.2,\nc.csv,ball,7,\n"
 
@@ -21,7 +21,10 @@ def manifest(tmp_path):
 
 def read(manifest, text):
     manifest.write_bytes(text.encode())
-    return [(r.path, r.label, r.frame_period, r.factors) for r in read_manifest(manifest)]
+    return [
+        (r.path, value_key(r.label), r.frame_period, {name: value_key(v) for name, v in r.factors.items()})
+        for r in read_manifest(manifest)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,88 @@
+"""The rules for a recording's label, factors and split, whether a manifest, Python or `capture` gives them.
+
+`where` is the file, line or recording that an error names.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from mordjax.errors import MordjaxError
+from mordjax.recording.sheet import MISSING, value_text
+
+RESERVED = ("path", "label", "split", "columns", "units", "frame_period", "simulated")
+"""The columns of a manifest that are not factors."""
+DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
+
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}([., ]\d+)*")
+_BROKEN = re.compile(
+    r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]|^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|N/A)$"
+)
+_PERSON = re.compile(
+    r"(id|test|study)?"
+    r"(subject|subj|sbj|participant|person|people|user|volunteer|patient|performer|actor|signer|individual"
+    r"|proband|pid)s?"
+    r"(id|no|nr|num|number|name|code|index|idx|initials)?"
+)
+_PLACE = re.compile(
+    r"(id|test)?(room|site|place|location|environment|env|building|scene|venue|home)s?"
+    r"(id|no|nr|num|number|name|code|index|idx)?"
+)
+
+
+@lru_cache(maxsize=1024)
+def column_name(text: str) -> str:
+    """A column's or factor's name, in lower case and with single spaces."""
+    name = " ".join(text.lower().split())
+    return "frame_period" if re.fullmatch("frame[ -]?period", name) else name
+
+
+def names_person(factor: str) -> bool:
+    """Whether this is a usual name for who was recorded, such as `subject` or `Participant ID`."""
+    return bool(_PERSON.fullmatch(re.sub(r"[\W_]", "", factor.lower())))
+
+
+def names_place(factor: str) -> bool:
+    """Whether this is a usual name for where a recording was made, such as `room` or `site_id`."""
+    return bool(_PLACE.fullmatch(re.sub(r"[\W_]", "", factor.lower())))
+
+
+def checked_value(where: str, name: str, value: object, decimal_mark: str = ".") -> str:
+    """The value of the column `name` as text, or "" where it is missing. A decimal comma becomes a point."""
+    if isinstance(value, str) and _BROKEN.search(value.strip()):
+        raise MordjaxError(f"{where}: {name} is {value!r}, a spreadsheet error or a control code. Retype it.")
+    text = value_text(value)
+    if name in RESERVED and text.lower() in MISSING:
+        return ""
+    if name == "path":
+        return str(value).strip()
+    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimal_mark:
+        raise MordjaxError(
+            f"{where}: {name} is {text!r}, which is ambiguous. "
+            "Write it with no thousands separator, and with a point for decimals."
+        )
+    return text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text
+
+
+def checked_split(where: str, value: object) -> str | None:
+    split = checked_value(where, "split", value)
+    if split.lower() not in ("", "train", "test"):
+        raise MordjaxError(f"{where}: split is {split!r}. Write train or test, or leave it empty.")
+    return split.lower() or None
+
+
+def checked_factors(where: str, factors: Mapping[str, object]) -> dict[str, str]:
+    checked: dict[str, str] = {}
+    for given, value in factors.items():
+        name = column_name(str(given))
+        if not name:
+            raise MordjaxError(f"{where}: a factor has no name. Give it one, such as height.")
+        if name in RESERVED:
+            raise MordjaxError(
+                f"{where}: {given!r} is a column of the manifest's own, and cannot be a factor. "
+                "Use the argument of that name, or give the factor another name."
+            )
+        if name in checked:
+            raise MordjaxError(f"{where}: two factors are named {name!r}. Rename one.")
+        checked[name] = checked_value(where, name, value)
+    return checked
