@@ -37,8 +37,9 @@ def draw_figures(results: Results, formats: set[str]) -> Iterator[Drawn]:
         "learning": ("Learning curves", learning),
         "features": ("Features before and after adaptation", features),
     }
-    marks = ["simulated data"] * results.index["simulated"]
-    marks += ["paper protocol, inflated"] * (results.index["settings"]["protocol"] == "paper")
+    marks = ["simulated data"] if results.index["simulated"] else []
+    if results.index["settings"]["protocol"] == "paper":
+        marks.append("paper protocol, inflated")
     for name, (heading, paint) in painters.items() if results.records else ():
         with mpl.rc_context(STYLE):
             canvas = Canvas(heading + "".join(f" ({mark})" for mark in marks))

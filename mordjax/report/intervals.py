@@ -1,6 +1,6 @@
-"""95% intervals that cover both the luck of the seed and the luck of which recordings were tested.
+"""95% intervals that cover both the luck of the seed and the luck of what was tested.
 
-Overlapping windows are not independent, so the bootstrap reweights whole units: recordings, or long blocks.
+Overlapping windows are not independent, so the bootstrap reweights whole units: people, recordings or blocks.
 """
 
 from typing import NamedTuple
@@ -53,6 +53,10 @@ class Estimate(NamedTuple):
     high: Floats
     seeds: NDArray[np.integer]
 
+    @property
+    def half_width(self) -> Floats:
+        return (self.high - self.low) / 2
+
 
 class Sample(NamedTuple):
     """Scores (..., seeds), NaN where a run is missing, and their bootstrap shifts (..., seeds, draws)."""
@@ -85,3 +89,14 @@ class Sample(NamedTuple):
         freedom = np.maximum(total**2 / np.maximum(doubt, 1e-30), 1)
         half = stdtrit(freedom, 0.975) * np.sqrt(total)
         return Estimate(mean, np.where(seeds > 1, np.sqrt(variance), np.nan), mean - half, mean + half, seeds)
+
+
+def jackknife(scores: Floats, kept: NDArray[np.bool_]) -> Sample:
+    """The mean of `scores` (pairs, seeds), with the variance of leaving each unit out in turn.
+
+    `kept` (units, pairs) marks the pairs that remain without each unit.
+    """
+    units = len(kept)
+    without = (kept / kept.sum(axis=1, keepdims=True)) @ scores
+    # A shift for each unit, scaled so that their mean square is the jackknife's variance.
+    return Sample(scores.mean(axis=0), np.sqrt(units - 1) * (without - without.mean(axis=0)).T)

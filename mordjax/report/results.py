@@ -15,8 +15,10 @@ from mordjax.data.frames import spread
 from mordjax.errors import MordjaxError
 from mordjax.report import tables
 from mordjax.report.folder import INDEX, Index, Record, read_index, read_run
-from mordjax.report.grid import Grid, Run, recording_of
+from mordjax.report.grid import Grid, RunRow
 from mordjax.report.intervals import Estimate
+from mordjax.report.legend import interval_legend
+from mordjax.report.units import held_out_groups, recording_of
 
 MEASURES = (
     *("micro_f1", "macro_f1", "status", "source_f1", "chance", "majority", "labelled_seconds"),
@@ -68,13 +70,13 @@ class Results:
         )
 
     @cached_property
-    def selected(self) -> list[Run]:
+    def selected(self) -> list[RunRow]:
         """In a sweep, the setting with the best source validation score, for each pair, method and seed."""
         rivals = defaultdict(list)
         for run in self.index["runs"] if self.index["selects"] else ():
             rivals[run["pair"], run["method"], run["seed"], run["fold"]].append(run)
 
-        def merit(run: Run) -> tuple[bool, float]:
+        def merit(run: RunRow) -> tuple[bool, float]:
             return self.measures[run["key"]]["status"] != "diverged", self.measures[run["key"]]["source_f1"]
 
         return [
@@ -82,7 +84,7 @@ class Results:
         ]
 
     @cached_property
-    def columns(self) -> dict[str, list[Run]]:
+    def columns(self) -> dict[str, list[RunRow]]:
         """The runs behind each column of the table."""
         columns = defaultdict(list)
         for run in self.index["runs"]:
@@ -93,7 +95,11 @@ class Results:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.index, self.columns, self.records)
+        # All methods share a split, so one run of each pair, seed and fold shows it.
+        finished = [run for run in self.index["runs"] if run["key"] in self.records]
+        keys = {(run["pair"], run["seed"], run["fold"]): run["key"] for run in finished}
+        splits = filter(None, (read_run(self.folder, key, ("source", "test")) for key in keys.values()))
+        return Grid(self.index, self.columns, self.records, held_out_groups(self.index, splits))
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -109,7 +115,7 @@ class Results:
             for run in self.index["runs"]
         )
 
-    def _by_pair(self, runs: list[Run], measure: str) -> np.ndarray:
+    def _by_pair(self, runs: list[RunRow], measure: str) -> np.ndarray:
         """A measure's mean in each pair, then over the pairs."""
         values = defaultdict(list)
         for run in runs:
@@ -184,7 +190,6 @@ class Results:
     def legend(self) -> list[str]:
         """What the table's figures mean."""
         index, seeds = self.index, self.index["settings"]["seeds"]
-        units = "recordings" if self.grid.by_recording else "blocks of the test recordings"
         held_out = (
             "Source validation: each run on a part cut from its source's training part."
             if index["selects"]
@@ -192,7 +197,7 @@ class Results:
         )
         lines = [
             f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed.",
-            f"The 95% interval resamples {'seeds and ' * (seeds > 1)}{units}, not people or places.",
+            *interval_legend(self.grid),
             held_out,
         ]
         if len(self.grid.averaged) < len(self.pairs):

@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Sequence
 from html import escape
 
 import pandas as pd
@@ -35,10 +35,14 @@ def paper_table(
     held_out: str,
 ) -> pd.DataFrame:
     """Pairs down, methods across, then what concerns the mean over pairs. `marked` cells get a dagger."""
+
+    def dagger(row: int, column: Hashable) -> str:
+        return "†" if (row, column) in marked else ""
+
     columns = {}
     for name, rows in summary.groupby("method", sort=False):
         cells = [
-            "±".join(filter(None, (number(row.mean), number(row.sd)))) + "†" * ((i, name) in marked)
+            "±".join(filter(None, (number(row.mean), number(row.sd)))) + dagger(i, name)
             for i, row in enumerate(rows[["mean", "sd"]].itertuples())
         ]
         mean = rows.iloc[-1]
@@ -48,7 +52,7 @@ def paper_table(
     footers = ["95% interval", "macro-F1", held_out, "seconds labelled"]
     for name, values in references.drop(columns=labels).dropna(axis=1, how="all").items():
         form = ",.0f" if name in ("recordings", "people") else ".2f"
-        cells = [number(value, form) + "†" * ((i, name) in marked) for i, value in enumerate(values)]
+        cells = [number(value, form) + dagger(i, name) for i, value in enumerate(values)]
         columns[name.replace("_", " ")] = cells + [""] * len(footers)
     rows = references[labels].to_numpy().tolist()[:-1]
     rows += [[name] + [""] * (len(labels) - 1) for name in ("mean", *footers)]
