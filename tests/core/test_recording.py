@@ -58,7 +58,7 @@ def test_selection_pools_values_and_forgives_spelling():
     assert data.values(" HEIGHT") == ("7", "53")
     assert data.indices({}) == (0, 1, 2, 3)
     assert data.indices({"height": [53, 7.0], "room": "YARD"}) == (1,)
-    assert (data.indices({"room": "Hall"}), data.indices({"room": "hall"})) == ((0, 2), (3,))
+    assert data.indices({"room": "Hall"}) == data.indices({"room": "hall"}) == (0, 2, 3)
     with pytest.raises(MordjaxError, match=r"height=8\. Its values: 7, 53"):
         data.where(height=8)
     with pytest.raises(MordjaxError, match=r"no factor 'depth'\. Its factors: height, room"):

@@ -99,7 +99,7 @@ def test_mtranssee_manifests(tmp_path):
     assert [(e.label, *e.factors.values(), len(e.recording)) for e in load_dataset(tmp_path).entries] == [
         ("raise", "chair", "4.8", "2", 1),
         ("circle", "clear", "1.2", "9", 1),
-        ("knock", "clear", "3", "9", 1),
+        ("knock", "clear", "3.0", "9", 1),
     ]
     assert [(e.label, e.split) for e in load_dataset("distance.csv").entries] == [("circle", "test")]
     assert tool("mtranssee", tmp_path).count("kept as it is") == 3
