@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mordjax.classifier import Model, fit, load_model
     from mordjax.data import Dataset, Entry, load_dataset, read_recording
-    from mordjax.errors import MordjaxError
+    from mordjax.errors import DataWarning, MordjaxError
     from mordjax.recording import Frame, Recording
     from mordjax.report import Results, load_results
     from mordjax.study import run_study
     from mordjax.training import Method, get_method, setup
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
+    "DataWarning",
     "Dataset",
     "Entry",
     "Frame",
@@ -36,7 +37,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "errors": ("MordjaxError",),
+    "errors": ("DataWarning", "MordjaxError"),
     "recording": ("Frame", "Recording"),
     "data": ("Dataset", "Entry", "load_dataset", "read_recording"),
     "classifier": ("Model", "fit", "load_model"),

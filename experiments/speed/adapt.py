@@ -11,13 +11,13 @@ import torch
 import torch_adapt
 import typer
 from harness import compare, forked, study, torch_rows
+from mordjax.training.profile import fit_profile, target_moments
 from torch_paper import predict
 
 import mordjax as mj
 from mordjax.data import WINDOW, Pair, Splitter, Timeline
 from mordjax.features import featurize
 from mordjax.training import Method, Task, get_method, pack
-from mordjax.training.profile import fit_profile, target_moments
 
 
 def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:

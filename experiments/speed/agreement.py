@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 import torch_adapt
+from mordjax.training.profile import Profile, matched_scaler
+from mordjax.training.teacher import teach
 from torch import Tensor, nn
 from torch_paper import BatchedLinear, Network
 
@@ -14,8 +16,6 @@ from mordjax.features import Scaler, augment_windows
 from mordjax.features.augment import window_noise
 from mordjax.training import get_method
 from mordjax.training.objective import Minibatch, Objective
-from mordjax.training.profile import Profile, matched_scaler
-from mordjax.training.teacher import teach
 
 CLASSES, WINDOW, BATCH, PROGRESS = 5, 40, 8, 0.2
 

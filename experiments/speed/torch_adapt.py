@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from mordjax.training.profile import Profile
 from torch import Tensor, nn
 
 from mordjax.features import augment, scaling
 from mordjax.training import Method, RunData, Task, profile, rounds, run, streams, teacher
-from mordjax.training.profile import Profile
 
 
 class TCN(nn.Module):

@@ -1,9 +1,10 @@
 """A trained model: fit, predict, stream, save, load, retarget, export."""
 
 from mordjax.classifier.fitting import fit
-from mordjax.classifier.model import Model, Score
+from mordjax.classifier.model import Model, load_model
 from mordjax.classifier.predictions import UNKNOWN, Predictions, Verdict
-from mordjax.classifier.storage import check_destination, load_model
+from mordjax.classifier.scores import Score
+from mordjax.classifier.storage import check_destination
 from mordjax.classifier.stream import Answer, Stream
 
 __all__ = [

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 TEMPERATURES = np.geomspace(1 / 20, 50, 140)
-LEAST_DOUBT = 0.02
+LEAST_UNCERTAINTY = 0.02
 QUANTILES = 1_001
 
 
@@ -33,9 +33,9 @@ def fit_temperature(logits: NDArray[np.float32], labels: NDArray[np.integer], in
 
 
 class Novelty(NamedTuple):
-    """The squared Mahalanobis distance from an embedding to the nearest class, times the head's doubt.
+    """The squared Mahalanobis distance from an embedding to the nearest class, times the head's uncertainty.
 
-    The distance notices what lies far from every class, and the doubt what lies between two.
+    The distance notices what lies far from every class, and the uncertainty what lies between two.
     """
 
     centres: Any
@@ -45,10 +45,10 @@ class Novelty(NamedTuple):
 
     def __call__(self, embeddings: Any, logits: Any) -> Any:
         offsets = (embeddings @ self.whitening)[:, None] - (self.centres @ self.whitening)[None]
-        return (offsets**2).mean(axis=2).min(axis=1) * (1 + LEAST_DOUBT - softmax(logits).max(axis=1))
+        return (offsets**2).mean(axis=2).min(axis=1) * (1 + LEAST_UNCERTAINTY - softmax(logits).max(axis=1))
 
 
-def fit_novelty(embeddings: NDArray[np.float32], labels: NDArray[np.integer], centres: Any) -> Novelty:
+def class_gaussians(embeddings: NDArray[np.float32], labels: NDArray[np.integer], centres: Any) -> Novelty:
     """Class means and one shared covariance. A class that has no window here keeps its row of `centres`."""
     centres = np.array(centres, np.float32)
     for label in np.unique(labels):

@@ -1,25 +1,31 @@
 """A model as versioned JSON and a tree of arrays, and back. Neither depends on today's presets."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
 
+from mordjax.adaptation import SourceStats
 from mordjax.classifier.confidence import Novelty
-from mordjax.classifier.model import Model, Score
 from mordjax.classifier.network import blank_network
+from mordjax.classifier.predictor import Predictor
+from mordjax.classifier.scores import Score
+from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
 from mordjax.features import Featurizer, Scaler
+from mordjax.features.featurizers import BUILT_IN, BuiltInFeaturizer
+from mordjax.features.probe import probe_points
 from mordjax.models import MLP, TCN, Conv1D, Head, PointNet, Recogniser
 from mordjax.recording import UNITS
+from mordjax.runtime import get_program
 from mordjax.training import Memento
-from mordjax.training.profile import Profile
 
 FORMAT = "mordjax-model"
-VERSION = 1
+VERSION = 2
 ENCODERS = {encoder.__name__: encoder for encoder in (MLP, Conv1D, TCN, PointNet)}
+PROBE_FRAMES = 3
 
 
 def _settings(module: nn.Module) -> dict[str, Any]:
@@ -30,13 +36,9 @@ def _lists(record: Any) -> dict[str, Any]:
     return {name: np.asarray(values).tolist() for name, values in record._asdict().items()}
 
 
-def describe(model: Model) -> dict[str, Any]:
+def describe(model: Predictor) -> dict[str, Any]:
     """All but the arrays."""
-    featurizer, encoder = model.featurizer, model.network.recogniser.encoder
-    if type(featurizer) is not Featurizer:
-        raise MordjaxError(
-            f"{type(featurizer).__name__} is code, which a model's folder does not hold. Export it."
-        )
+    encoder = model.network.recogniser.encoder
     own = type(encoder) not in ENCODERS.values()
     return {
         "format": FORMAT,
@@ -45,7 +47,7 @@ def describe(model: Model) -> dict[str, Any]:
         "window": model.window,
         "frame_period": model.frame_period,
         "channels": {name: UNITS.get(name) for name in model.channels},
-        "features": {"kind": featurizer.kind, "quantities": featurizer.quantities, "names": featurizer.names},
+        "features": _describe_features(model.featurizer),
         "scaling": _lists(model.network.scaler),
         "encoder": {"name": type(encoder).__name__, "own": own, "fields": _plain(_settings(encoder))},
         "head": _settings(model.network.recogniser.head),
@@ -53,6 +55,8 @@ def describe(model: Model) -> dict[str, Any]:
         "scores": [score._asdict() for score in model.scores],
         "notes": model.notes,
         "provenance": model.provenance,
+        "ranges": model.ranges.bounds,
+        "conventions": model.conventions,
     }
 
 
@@ -61,45 +65,100 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if isinstance(value, bool | int | float | str)}
 
 
-def arrays(model: Model) -> dict[str, Any]:
-    profile = model.memento.profile
+def _describe_features(featurizer: Featurizer) -> dict[str, Any]:
+    if isinstance(featurizer, BuiltInFeaturizer) and type(featurizer) in BUILT_IN.values():
+        return {"kind": featurizer.kind, "quantities": featurizer.quantities, "names": featurizer.names}
+    # Its code is not stored, so its values on fixed points stand for it.
+    own = {"class": type(featurizer).__name__, "names": featurizer.names}
+    return {"kind": "own", **own, "probe": _probe(featurizer).tolist()}
+
+
+def _probe(featurizer: Featurizer) -> np.ndarray:
+    return np.nan_to_num(
+        get_program(type(featurizer).__call__, featurizer)(*probe_points(featurizer, PROBE_FRAMES))
+    )
+
+
+def arrays(model: Predictor) -> dict[str, Any]:
+    stats = model.memento.stats
     tree = {
         "params": model.network.params,
-        "source": profile._asdict() | {"scaler": profile.scaler._asdict(), "origin": model.memento.origin},
+        "source": stats._asdict() | {"scaler": stats.scaler._asdict(), "origin": model.memento.origin},
         "novelty": model.novelty._asdict(),
     }
-    return jax.tree.map(np.asarray, tree | ({} if model.familiar is None else {"familiar": model.familiar}))
+    if model.familiar is not None:
+        tree["familiar"] = model.familiar
+    if model.network.state:
+        tree["state"] = model.network.state
+    return jax.tree.map(np.asarray, tree)
 
 
-def rebuild(described: dict[str, Any], tree: dict[str, Any], encoder: nn.Module | None) -> Model:
-    features, head, classes = described["features"], described["head"], tuple(described["classes"])
-    featurizer = Featurizer(features["kind"], tuple(features["quantities"]))
-    if list(featurizer.names) != features["names"]:
-        raise MordjaxError("its features are not those that this mordjax computes. Train it again.")
+def rebuild(
+    described: dict[str, Any], tree: dict[str, Any], encoder: nn.Module | None, featurizer: Featurizer | None
+) -> Predictor:
+    head, classes = described["head"], tuple(described["classes"])
     if not all(isinstance(name, str) for name in classes) or not described["frame_period"] > 0:
         raise ValueError("classes or frame_period")
+    featurizer = _featurizer(described["features"], featurizer)
     recogniser = Recogniser(
         _encoder(described["encoder"], encoder), Head(len(classes), tuple(head["hidden"]), head["cosine"])
     )
     blank = blank_network(recogniser, featurizer, described["window"])
-    if jax.tree.map(np.shape, blank.params) != jax.tree.map(np.shape, tree["params"]):
+    if described["version"] == 1:
+        described, tree = _from_version_1(described, tree, blank.params)
+    weights = tree["params"], tree.get("state", {})
+    if jax.tree.map(np.shape, (blank.params, blank.state)) != jax.tree.map(np.shape, weights):
         raise MordjaxError("its weights do not fit its encoder and classes. Restore them, or train it again.")
     scaler = Scaler._make(np.array([described["scaling"][name] for name in Scaler._fields], np.float32))
     source = tree["source"] | {"scaler": Scaler(**tree["source"]["scaler"])}
     origin = source.pop("origin")
-    return Model(
+    return Predictor(
         classes,
         featurizer,
-        blank._replace(params=tree["params"], scaler=scaler),
-        Memento(Profile(**source), origin),
+        replace(blank, params=weights[0], state=weights[1], scaler=scaler),
+        Memento(SourceStats(**source), origin),
         Novelty(**tree["novelty"]),
         described["frame_period"],
         described["temperature"],
         tree.get("familiar"),
-        tuple(Score(**score) for score in described["scores"]),
+        tuple(_score(score) for score in described["scores"]),
         tuple(described["notes"]),
         dict(described["provenance"]),
+        DataRanges({name: (float(low), float(high)) for name, (low, high) in described["ranges"].items()}),
+        dict(described["conventions"]),
     )
+
+
+def _from_version_1(described: dict[str, Any], tree: dict[str, Any], like: Any) -> tuple[Any, Any]:
+    """Version 1 knew nothing of its training data, and held a TCN's kernels with their taps end to end."""
+
+    def unflatten(stored: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        is_flat = wanted.ndim == 3 and stored.shape == (wanted.size // wanted.shape[-1], wanted.shape[-1])
+        return stored.reshape(wanted.shape) if is_flat else stored
+
+    params = jax.tree.map(unflatten, tree["params"], like)
+    return described | {"ranges": {}, "conventions": {}}, tree | {"params": params}
+
+
+def _score(saved: dict[str, Any]) -> Score:
+    score = Score(**saved)
+    return score._replace(classes=tuple(score.classes), untested=tuple(score.untested))
+
+
+def _featurizer(saved: dict[str, Any], given: Featurizer | None) -> Featurizer:
+    if saved["kind"] != "own":
+        featurizer = BUILT_IN[saved["kind"]](tuple(saved["quantities"]))
+        if list(featurizer.names) != saved["names"]:
+            raise MordjaxError("its features are not those that this mordjax computes. Train it again.")
+        return featurizer
+    if given is None:
+        raise MordjaxError(f"open it from Python, with load_model(..., featurizer={saved['class']}()).")
+    if list(given.names) != saved["names"] or not np.allclose(_probe(given), saved["probe"], 1e-3, 1e-4):
+        raise MordjaxError(
+            f"this featurizer does not compute what {saved['class']} did when the model was trained. "
+            "Give it the code and settings that it had then, or train the model again."
+        )
+    return given
 
 
 def _encoder(saved: dict[str, Any], given: nn.Module | None) -> nn.Module:

@@ -6,36 +6,35 @@ held-out part, on which the score, the temperature and the threshold of `unknown
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
 
-from mordjax.classifier.assessment import Frames, acclimatise, examine, familiarity, grade, survey
-from mordjax.classifier.confidence import fit_temperature, quantiles
-from mordjax.classifier.course import Course, plan_course
-from mordjax.classifier.model import Model, PathLike, Score
+from mordjax.classifier.confidence import Novelty, fit_temperature
+from mordjax.classifier.model import Model
 from mordjax.classifier.network import Network, blank_network, sample
-from mordjax.classifier.recordings import check_seed, provenance, unlike, usual_period
-from mordjax.compiling import QUICKLY
-from mordjax.data import load_dataset
+from mordjax.classifier.novelty import fit_novelty, novelty_quantiles, refit_novelty
+from mordjax.classifier.plan import FitPlan, choose_method, choose_pair, plan_fit
+from mordjax.classifier.predictor import PathLike
+from mordjax.classifier.provenance import provenance, usual_period
+from mordjax.classifier.scores import BY_TWIN, MARKED, NEVER_SEEN, UNSEEN_LABELS, Score, Scorer
+from mordjax.data import WINDOW, Dataset, Split, Starts, Timeline, covered_frames
 from mordjax.data.auditing import mismatch_notes
-from mordjax.data.dataset import Dataset, Selection
-from mordjax.data.frames import WINDOW, covered_frames
-from mordjax.data.splits import Split
+from mordjax.data.dataset import Selection
+from mordjax.data.holdout import with_copies
+from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
-from mordjax.features import blank_features, featurize
 from mordjax.features.blocks import by_view
-from mordjax.training import Batch, Method, Run, Task, Trained, pack, remember, setup
+from mordjax.pipeline import Executor, prepare_dataset
+from mordjax.pipeline.evaluate import class_positions
+from mordjax.pipeline.execute import has_diverged, without_scoring
+from mordjax.pipeline.prepare import classes_of, rows_in_use
+from mordjax.pipeline.twins import describe_sides
+from mordjax.runtime import get_program, setup
+from mordjax.runtime.tuning import RUN_ONCE_OPTIONS
+from mordjax.training import Memento, Method, Trained, pack, remember
 from mordjax.training.packing import visible
-
-BY_TWIN = "held out from a twin of this model; the model itself learned from them too"
-MARKED = "marked test"
-UNSEEN_LABELS = "it adapted to their points, and never saw their labels"
-
-# It runs once, on a small sample, so optimising it would cost more than it saves.
-_remember = jax.jit(
-    remember, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 0} | QUICKLY
-)
 
 
 def fit(
@@ -47,8 +46,9 @@ def fit(
     window: int = WINDOW,
     steps: int | None = None,
     seed: int = 0,
+    group: str | None = None,
 ) -> Model:
-    """Train a model. It never learns from recordings marked `test`.
+    """Train a model, and give it with its scores. It never learns from recordings marked `test`.
 
     Args:
         data: a dataset, or what `load_dataset` takes.
@@ -58,117 +58,176 @@ def fit(
         method: by default `robust`, or with a target `adapt` with whatever labels the target has.
         window: frames in a window.
         steps: training steps, in place of the method's own.
+        group: the factor whose values the twin holds out whole; by default the people.
     """
-    check_seed(seed)
     setup()
-    course = plan_course(load_dataset(data), source or {}, target or {}, method, window, seed)
-    method = course.method if steps is None else replace(course.method, steps=steps)
-    timeline = course.timeline
-    task = Task(method.featurizer(timeline.dataset.channels), window, len(course.classes))
-    views = blank_features(task.featurizer, len(timeline), method.copies)
-    frames = by_view(views, method.copies)[0]
+    source, target = source or {}, target or {}
+    data, conventions = prepare_dataset(data)
+    timeline, pair = Timeline(data, window), choose_pair(data, source, target)
+    method = choose_method(timeline, pair, method)
+    method = method if steps is None else replace(method, steps=steps)
+    factors = tuple(sorted({*data.resolve(source), *data.resolve(target)}))
+    fitting = _Fitting(plan_fit(timeline, pair, method, factors, group, seed))
 
-    splits = [split._replace(validation=split.source[:0], test=split.source[:0]) for split in course.splits]
-    runs = [Run(method, seed, course.pair.source_name, split._replace) for split in splits]
-    batch = Batch(task, views, course.labels, runs)
-    featurize(task.featurizer, timeline.recordings, method.copies, views)
-    # The memento needs only the labelled frames, undegraded.
-    taught = pack(
-        replace(method, copies=0, loss=None, scaling="source"), frames, course.labels, splits[0], window
-    )
-    blank = blank_network(method.recogniser(task.classes), task.featurizer, window)
-    with ThreadPoolExecutor(1) as pool:  # Compile what follows while the batch compiles.
-        pool.submit(_remember, method.program(), task, blank.params, taught)
-        pool.submit(blank.score, frames, splits[0].source[:1])
-        final, *twins = (outcome.trained for outcome in batch)
-    if not all(np.isfinite(x).all() for x in jax.tree.leaves([final, twins])):
-        raise MordjaxError(f"{method.name} diverged. Try another --seed, or a lower learning rate.")
-
-    at_source = blank._replace(params=final.params, scaler=final.source_scaler)
-    model = Model(
-        course.classes,
-        task.featurizer,
-        at_source,
-        jax.device_get(_remember(method.program(), task, final.params, taught)),
-        survey(
-            at_source, frames, course.labels, splits[0].source if method.use_source else splits[0].labelled
-        ),
-        usual_period(timeline.dataset.entries),
+    learned = data.subset(np.unique(timeline.entry_of(fitting.learned)).tolist())
+    recordings, featurizer = [entry.recording for entry in learned.entries], fitting.task.featurizer
+    novelty, familiar = fitting.novelty()
+    scores = tuple(score for score in (fitting.source_score(), fitting.target_score()) if score)
+    return Model(
+        classes=fitting.classes,
+        featurizer=featurizer,
+        network=fitting.network(fitting.trained),
+        memento=fitting.memento,
+        novelty=novelty,
+        frame_period=usual_period(recordings),
+        temperature=fitting.temperature(),
+        familiar=familiar,
+        scores=scores,
+        notes=tuple(fitting.notes(scores)),
         provenance=provenance(
-            timeline.dataset,
+            learned,
             method=method.name,
-            source=course.pair.source_name,
-            target=course.pair.target_name or None,
+            source=pair.source_name,
+            target=pair.target_name or None,
             steps=method.steps,
             seed=seed,
         ),
-    )
-    scores = examine(model, course.marked_source, _source_title(course), MARKED)
-    if twins:
-        model = _calibrate(model, twins[0], course, frames, course.splits[1])
-        scores = scores or list(model.scores)
-    # From here on, both are as they will be used: with the target's scaling.
-    model = replace(model, network=at_source._replace(scaler=final.scaler))
-    twin = (
-        replace(model, network=blank._replace(params=twins[0].params, scaler=twins[0].scaler))
-        if twins
-        else None
-    )
-    if len(seen := visible(method, splits[0]).target):
-        familiar = familiarity(twin, frames, course.splits[1].target, course.splits[1].test) if twin else None
-        model = replace(model, novelty=acclimatise(model, frames, seen), familiar=familiar)
-    model = replace(model, scores=(*scores, *_target_scores(model, twin, course, frames)))
-    return replace(model, notes=tuple(_notes(model, course, frames, bool(twins))))
-
-
-def _source_title(course: Course) -> str:
-    return course.pair.source_name + ", with the source's own scaling" * (course.method.scaling != "source")
-
-
-def _calibrate(model: Model, twin: Trained, course: Course, frames: Frames, split: Split) -> Model:
-    network: Network = model.network._replace(params=twin.params, scaler=twin.source_scaler)
-    held, novelty = sample(split.validation), survey(network, frames, course.labels, split.source)
-    embeddings, logits = network.score(frames, held)
-    independent = len(covered_frames(split.validation, model.window)) / model.window
-    words = _source_title(course), BY_TWIN
-    return replace(
-        model,
-        temperature=fit_temperature(logits, course.labels[held], independent),
-        familiar=quantiles(novelty(embeddings, logits)),
-        scores=tuple(grade(network, model.classes, course.timeline, frames, split.validation, *words)),
+        ranges=DataRanges.of(recordings, featurizer.channels),
+        conventions=conventions,
     )
 
 
-def _target_scores(model: Model, twin: Model | None, course: Course, frames: Frames) -> list[Score]:
-    """The best evidence that there is: marked recordings, else those whose labels some run did not see."""
-    place, method = course.pair.target_name, course.method
-    if scores := examine(model, [e for e in course.target if e.split == "test"], place, MARKED):
-        return scores
-    if not method.label_percent:
-        unseen = unlike(course.target, [course.timeline.dataset.entries[i] for i in course.pair.source])
-        how = UNSEEN_LABELS if method.adapts else "never seen"
-        return examine(model, unseen, place, how)
-    if twin is None:
-        return []
-    held = course.splits[1].test[course.timeline.labelled[course.splits[1].test]]
-    return grade(twin.network, model.classes, course.timeline, frames, held, place, BY_TWIN)
+class _Fitting:
+    """Making one trains the plan's runs. Its methods then measure them."""
 
+    def __init__(self, plan: FitPlan) -> None:
+        self.plan = plan
+        self.timeline, self.pair, run, self.task, self.classes = plan.model
+        self.method, self.split = run.method, run.get_split()
+        self.twin_split = plan.twin.run.get_split() if plan.twin else None
+        seen = visible(self.method, self.split)
+        self.learned, self.seen_of_target = np.union1d(seen.source, seen.target), seen.target
+        self.labels = class_positions(self.timeline.dataset, self.classes)[self.timeline.labels]
 
-def _notes(model: Model, course: Course, frames: Frames, calibrated: bool) -> list[str]:
-    notes, place = course.timeline.notes() + mismatch_notes(course.timeline.dataset), course.pair.target_name
-    if not calibrated:
-        notes.append(
-            "No recordings could be held out, so there is no held-out score from them and confidence is not "
-            "calibrated. Record three of each class, or use a shorter --window."
+        executor = Executor([without_scoring(prepared) for prepared in (plan.model, plan.twin) if prepared])
+        self.views = list(by_view(executor.features(plan.model), self.method.copies))
+        self.frames = self.views[0]
+        self.scorer = Scorer(self.timeline, self.frames, self.classes)
+        self._blank = blank_network(
+            self.method.recogniser(self.task.classes), self.task.featurizer, self.task.window
         )
-    if place and not any(score.place == place for score in model.scores):
-        notes.append(f"No score in {place}: it has no labelled window to test on.")
-    if untaught := sorted({e.label for e in course.target if e.label not in (None, *model.classes)}, key=str):
-        notes.append(f"{place} has classes that the model was not taught: {', '.join(map(str, untaught))}.")
-    lessons = sample(np.union1d(course.splits[0].source, visible(course.method, course.splits[0]).target))
-    answers = np.unique(model.network.score(frames, lessons, lambda _, logits: logits.argmax(axis=1)))
-    if len(answers) == 1:
-        notes.append(
-            f"Collapsed: it always answers {model.classes[answers[0]]}. Try more --steps or another --seed."
+        with ThreadPoolExecutor(1) as pool:  # Compile what follows while the runs compile.
+            pool.submit(self._remember, self._blank)
+            pool.submit(self._blank.score, self.frames, self.learned[:1])
+            self.trained, *others = (outcome.trained for _, outcome in executor)
+        if any(map(has_diverged, (self.trained, *others))):
+            raise MordjaxError(f"{self.method.name} diverged. Try another --seed, or a lower learning rate.")
+        self.twin = others[0] if others else None
+        self.memento = self._remember(self.network(self.trained))
+
+    def network(self, trained: Trained, at_source: bool = False) -> Network:
+        """With the target's scaling, as the model will be used, or with the source's."""
+        scaler = trained.source_scaler if at_source else trained.scaler
+        return replace(self._blank, params=trained.params, state=trained.state, scaler=scaler)
+
+    def temperature(self) -> float:
+        if self.twin is None or self.twin_split is None:
+            return 1.0
+        held, window = sample(self.twin_split.validation), self.task.window
+        logits = self.network(self.twin, at_source=True).logits(self.frames, held)
+        independent = len(covered_frames(self.twin_split.validation, window)) / window
+        return fit_temperature(logits, self.labels[held], independent)
+
+    def novelty(self) -> tuple[Novelty, Any]:
+        """The model's measure of novelty, and its quantiles over what the twin held out.
+
+        The model itself would not do for those: it is far surer of the windows that it learned from.
+        """
+        own = self._fit_novelty(self.trained, self.split)
+        if self.twin is None or self.twin_split is None:
+            return own, None
+        twins, network = self._fit_novelty(self.twin, self.twin_split), self.network(self.twin)
+        if not self.method.sees_target:
+            return own, novelty_quantiles(network, twins, self.views, self.twin_split.validation)
+        return own, novelty_quantiles(network, twins, self.views[:1], self._held_of_target())
+
+    def source_score(self) -> Score | None:
+        place = self.pair.source_name
+        if self.method.scaling != "source":
+            place += ", with the source's own scaling"
+        if marked := self._marked_score(
+            self.network(self.trained, True), self.split.validation, place, self.pair.source
+        ):
+            return marked
+        if self.twin is None or self.twin_split is None:
+            return None
+        network, held_out = self.network(self.twin, at_source=True), self.plan.twin_parts.held_out
+        return self.scorer.score(network, self.twin_split.validation, place, BY_TWIN, held_out)
+
+    def target_score(self) -> Score | None:
+        """The best evidence: marked recordings, else those whose labels some run did not see."""
+        network, place, timeline = self.network(self.trained), self.pair.target_name, self.timeline
+        if marked := self._marked_score(network, self.split.test, place, self.pair.target):
+            return marked
+        if not self.method.label_percent:
+            in_source = timeline.frames_of(self.pair.source)
+            starts = timeline.windows_of(self.pair.target)
+            starts = starts[timeline.whole(~with_copies(timeline, in_source))[starts]]
+            how = UNSEEN_LABELS if self.method.adapts else NEVER_SEEN
+            held_out = describe_sides(timeline, self.split.source, starts, self.plan.factors)
+            return self.scorer.score(network, starts, place, how, held_out, self.pair.target)
+        if self.twin is None or self.twin_split is None:
+            return None
+        held_out = self.plan.twin_parts.held_out_of_target
+        return self.scorer.score(self.network(self.twin), self.twin_split.test, place, BY_TWIN, held_out)
+
+    def notes(self, scores: tuple[Score, ...]) -> list[str]:
+        timeline, place = self.timeline, self.pair.target_name
+        used = timeline.dataset.subset(rows_in_use(timeline.dataset, self.pair))
+        notes = Timeline(used, timeline.window).notes() + mismatch_notes(used)
+        if self.twin is None:
+            notes.append(
+                "No recordings could be held out, so there is no held-out score from them and "
+                "confidence is not calibrated. Record three of each class, or use a shorter --window."
+            )
+        if place and not any(score.place == place for score in scores):
+            notes.append(f"No score in {place}: it has no labelled window to test on.")
+        present = classes_of(timeline, timeline.windows_of(self.pair.target))
+        if untaught := [name for name in present if name not in self.classes]:
+            notes.append(f"{place} has classes that the model was not taught: {', '.join(untaught)}.")
+        answers = self.network(self.trained).logits(self.frames, sample(self.learned)).argmax(axis=1)
+        if not np.ptp(answers):
+            notes.append(
+                f"Collapsed: it always answers {self.classes[answers[0]]}. Try more --steps or "
+                "another --seed."
+            )
+        return notes
+
+    def _marked_score(
+        self, network: Network, starts: Starts, place: str, rows: tuple[int, ...]
+    ) -> Score | None:
+        marked = [row for row in rows if self.timeline.dataset.entries[row].split == "test"]
+        held_out = describe_sides(self.timeline, self.learned, starts, self.plan.factors)
+        return self.scorer.score(network, starts, place, MARKED, held_out, marked)
+
+    def _fit_novelty(self, trained: Trained, split: Split) -> Novelty:
+        labelled, in_target = (
+            split.source if self.method.use_source else split.labelled,
+            visible(self.method, split).target,
         )
-    return notes
+        views = self.views[:1] if len(in_target) else self.views
+        known = fit_novelty(self.network(trained, at_source=True), views, labelled, self.labels)
+        return (
+            refit_novelty(self.network(trained), self.frames, in_target, known) if len(in_target) else known
+        )
+
+    def _held_of_target(self) -> Starts:
+        starts = self.timeline.windows_of(self.pair.target)
+        return starts[self.plan.twin_parts.parts.test[starts]]
+
+    def _remember(self, network: Network) -> Memento:
+        """It needs only the labelled frames, undegraded."""
+        supervised = replace(self.method, copies=0, loss=None, self_training=None, scaling="source")
+        data = pack(supervised, self.frames, self.labels, self.split, self.task.window)
+        program = get_program(remember, self.method.program(), self.task, options=RUN_ONCE_OPTIONS)
+        return jax.device_get(program(network.params, data, network.state))

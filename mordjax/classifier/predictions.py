@@ -26,6 +26,8 @@ class Predictions:
     probabilities: NDArray[np.float32]
     """(windows, classes), calibrated."""
     rejected: NDArray[np.bool_]
+    notes: tuple[str, ...] = ()
+    """What was left out or changed, and how the recording is unlike the training data."""
 
     def __len__(self) -> int:
         return len(self.frames)

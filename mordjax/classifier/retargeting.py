@@ -3,37 +3,33 @@
 It is the self-training of `adapt`, with the model's memento standing in for the source.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.classifier.assessment import Frames, acclimatise, examine, familiarity
-from mordjax.classifier.fitting import MARKED, UNSEEN_LABELS
-from mordjax.classifier.model import Model, PathLike
 from mordjax.classifier.network import Network, sample
-from mordjax.classifier.recordings import (
-    check_seed,
-    hold_out,
-    learnable,
-    place_name,
-    provenance,
-    usual_period,
-)
-from mordjax.compiling import compiler_options
-from mordjax.data import load_dataset
-from mordjax.data.dataset import Dataset, Selection
-from mordjax.data.frames import Starts, Timeline
-from mordjax.data.splits import Split
+from mordjax.classifier.novelty import novelty_quantiles, refit_novelty
+from mordjax.classifier.predictor import PathLike, Predictor
+from mordjax.classifier.provenance import place_name, provenance, usual_period
+from mordjax.classifier.scores import MARKED, UNSEEN_LABELS, Scorer
+from mordjax.data import Dataset, Pair, Starts, Timeline, load_dataset
+from mordjax.data.dataset import Selection
+from mordjax.data.ranges import DataRanges
+from mordjax.data.splits import marked_parts, split_pair
 from mordjax.errors import MordjaxError
-from mordjax.features import featurize
-from mordjax.features.blocks import by_view
+from mordjax.features.blocks import Features, by_view
 from mordjax.models import TCN
-from mordjax.training import Method, RunData, Task, Trained, get_method, pack, setup, train
+from mordjax.pipeline import Executor, PreparedRun, prepare_dataset
+from mordjax.pipeline.execute import has_diverged, without_scoring
+from mordjax.pipeline.prepare import check_seed
+from mordjax.pipeline.twins import describe_sides, twin_parts
+from mordjax.runtime import setup
+from mordjax.training import Method, Run, Task, Trained, get_method
+from mordjax.training.batching import Start
 
 STEPS = 300
 LEARNING_RATE = 1e-3
@@ -42,82 +38,122 @@ ABSENT, SCARCE = 0.15, 0.4
 CROWDED = 0.25, 0.4
 """As one class exceeds its share of the source by between these, the others cease to count as present."""
 
+AnyModel = TypeVar("AnyModel", bound=Predictor)
 Presence = NDArray[np.float64]
 """Each class's share of the answers in the new place, over its share of the source."""
 
 
-def retarget(model: Model, data: Dataset | PathLike, target: Selection, seed: int) -> Model:
+def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed: int) -> AnyModel:
     check_seed(seed)
     setup()
     data = load_dataset(data)
-    entries, place = [data.entries[i] for i in data.indices(target)], place_name(data, target)
-    unlabelled = tuple(replace(entry, label=None) for entry in learnable(data, entries))
-    timeline = Timeline(replace(data, entries=unlabelled), model.window)
-    if not len(starts := timeline.starts):
-        raise MordjaxError(
-            f"{data.name}, {place}: no recording that is not marked test holds a window of {model.window} "
-            "frames. Record for longer in the new place."
-        )
-    method = _method(model)
-    views = featurize(model.featurizer, timeline.recordings, method.copies)
-    frames = by_view(views, method.copies)[0]
-    kept, held = (starts[part[starts]] for part in hold_out(timeline, (), len(model.classes), seed))
-    splits = [Split(starts[:0], part, *[starts[:0]] * 3) for part in (starts, kept) if len(part)]
-    moves, room = [], None
-    for split in splits:
-        run = pack(method, views, timeline.labels, split, model.window, room)
-        moves.append(_move(model, run, frames, split.target, seed))
-        room = np.asarray(run.frames)  # The twin takes the same memory and shapes, and so the same program.
-    (moved, presence), *twins = moves
-    familiar = familiarity(twins[0][0], frames, kept, held) if twins else None
-    moved = replace(moved, novelty=acclimatise(moved, frames, starts), familiar=familiar)
+    # The model's units come first. The dataset's own then decide for any header that the model never met.
+    data, conventions = prepare_dataset(data.with_recordings([model.read(e.recording) for e in data.entries]))
+    data = data.with_recordings([model.read(entry.recording) for entry in data.entries])
+    pair, factors = Pair((), data.indices(target), "", place_name(data, target)), tuple(data.resolve(target))
+    place = data.subset(pair.target)
+    notes = list(_departures(model, place))
 
-    scores = examine(moved, [entry for entry in entries if entry.split == "test"], place, MARKED)
-    scores = scores or examine(moved, entries, place, UNSEEN_LABELS)
-    notes = timeline.notes() + [f"No score in {place}: it has no labelled window to test on."] * (not scores)
-    if scarce := [name for name, share in zip(model.classes, presence, strict=True) if share < SCARCE]:
-        outcome = (
-            "its answers were left as they were" if presence.min() <= ABSENT else "it moved only a little"
+    timeline, method = Timeline(data, model.window), _method(model)
+    held_out = twin_parts(timeline, pair, factors, None, False, len(model.classes), seed).parts
+    whole, kept = (split_pair(timeline, parts, pair, seed) for parts in (marked_parts(timeline), held_out))
+    if not len(whole.target):
+        raise MordjaxError(
+            f"{data.name}, {pair.target_name}: no recording that is not marked test holds a window of "
+            f"{model.window} frames. Record for longer in the new place."
         )
-        notes.append(f"It sees little of {', '.join(scarce)} there, so {outcome}. Show it every class.")
-    step = provenance(timeline.dataset, target=place, steps=method.steps, seed=seed)
+    task, splits = (
+        Task(model.featurizer, model.window, len(model.classes)),
+        [s for s in (whole, kept) if len(s.target)],
+    )
+    runs = [
+        PreparedRun(timeline, pair, Run(method, seed, "", split), task, model.classes) for split in splits
+    ]
+    start = Start(model.network.params, model.network.state, model.memento)
+    executor = Executor([without_scoring(run) for run in runs], start=start)
+    frames = by_view(executor.features(runs[0]), method.copies)[0]
+    (network, presence), *twins = (
+        _blend(model, done.trained, frames, splits[i].target) for i, done in executor
+    )
+
+    familiar = None
+    for twin, _ in twins:
+        novelty, starts = refit_novelty(twin, frames, kept.target, model.novelty), whole.target
+        familiar = novelty_quantiles(twin, novelty, [frames], starts[held_out.test[starts]])
+    scorer, marked = (
+        Scorer(timeline, frames, model.classes),
+        [i for i in pair.target if data.entries[i].split == "test"],
+    )
+    sides = describe_sides(timeline, whole.target, whole.test, factors)
+    score = scorer.score(network, whole.test, pair.target_name, MARKED, sides, marked)
+    score = score or scorer.score(network, whole.target, pair.target_name, UNSEEN_LABELS, "", pair.target)
+    notes += Timeline(place, model.window).notes() + _presence_notes(model, presence)
+    if not score:
+        notes.append(f"No score in {pair.target_name}: it has no labelled window to test on.")
+
+    learned = data.subset(np.unique(timeline.entry_of(whole.target)).tolist())
+    recordings = [entry.recording for entry in learned.entries]
+    step = provenance(learned, target=pair.target_name, steps=method.steps, seed=seed)
     history = {
         "simulated": bool(model.provenance.get("simulated")) or data.simulated,
         "retargeted": [*model.provenance.get("retargeted", ()), step],
     }
     return replace(
-        moved,
-        frame_period=usual_period(unlabelled),
-        scores=tuple(scores),
+        model,
+        network=network,
+        novelty=refit_novelty(network, frames, whole.target, model.novelty),
+        familiar=familiar,
+        frame_period=usual_period(recordings),
+        scores=(score,) if score else (),
         notes=tuple(notes),
         provenance={**model.provenance, **history},
+        ranges=model.ranges.union(DataRanges.of(recordings, model.channels)),
+        conventions=conventions | model.conventions,
     )
 
 
-def _move(model: Model, data: RunData, frames: Frames, starts: Starts, seed: int) -> tuple[Model, Presence]:
-    program = _program(_method(model), Task(model.featurizer, model.window, len(model.classes)))
-    trained = jax.device_get(program(np.uint32(seed), data, (model.network.params, model.memento)))
-    if not all(np.isfinite(x).all() for x in jax.tree.leaves(trained)):
+def _departures(model: Predictor, place: Dataset) -> Iterator[str]:
+    """The first note on each quantity that is unlike the training data. Another unit is refused."""
+    noted = set()
+    for recording in (entry.recording for entry in place.entries if len(entry.recording)):
+        for note in model.check(recording):
+            if note.subject not in noted:
+                noted.add(note.subject)
+                yield f"{recording.name}: {note}"
+
+
+def _blend(model: Predictor, trained: Trained, frames: Features, starts: Starts) -> tuple[Network, Presence]:
+    """The model's network, moved as far towards the trained one as the classes present allow."""
+    if has_diverged(trained):
         raise MordjaxError("Retargeting diverged. Try another --seed.")
-    network = model.network._replace(params=trained.params, scaler=trained.scaler)
-    source_mix = np.asarray(model.memento.profile.mix)
+    old, source_mix = model.network, np.asarray(model.memento.stats.mix)
+    new = replace(old, params=trained.params, state=trained.state, scaler=trained.scaler)
 
     def mix(voter: Network) -> NDArray[np.float64]:
-        answers = voter.score(frames, sample(starts), lambda _, logits: logits.argmax(axis=1))
+        answers = voter.logits(frames, sample(starts)).argmax(axis=1)
         return np.bincount(answers, minlength=len(model.classes)) / len(answers)
 
     # Self-training can split a dominant class and so hide a skew, so the old weights have a vote too.
-    votes = (mix(network) + mix(network._replace(params=model.network.params))) / 2
+    votes = (mix(new) + mix(replace(old, scaler=new.scaler))) / 2
     presence = (votes + 1e-9) / (source_mix + 1e-9)
     # Rescaling can hide it as well. Only the unmoved model sees a place that one class fills for what it is.
-    excess = mix(model.network) - source_mix
+    excess = mix(old) - source_mix
     presence[excess < excess.max()] *= np.interp(excess.max(), CROWDED, (1, 0))
     # A class that the place lacks would be forgotten, with no source to rehearse. And where one class fills
     # the place, mistaking it for another would rescale the features towards the mistake.
     rarest = presence.min()
-    params = _towards(model.network.params, trained.params, (rarest - SCARCE) / (1 - SCARCE))
-    scaler = _towards(model.network.scaler, trained.scaler, (rarest - ABSENT) / (SCARCE - ABSENT))
-    return replace(model, network=network._replace(params=params, scaler=scaler)), presence
+    params, state = _towards(
+        (old.params, old.state), (new.params, new.state), (rarest - SCARCE) / (1 - SCARCE)
+    )
+    scaler = _towards(old.scaler, new.scaler, (rarest - ABSENT) / (SCARCE - ABSENT))
+    return replace(old, params=params, state=state, scaler=scaler), presence
+
+
+def _presence_notes(model: Predictor, presence: Presence) -> list[str]:
+    if not (scarce := [name for name, share in zip(model.classes, presence, strict=True) if share < SCARCE]):
+        return []
+    outcome = "its answers were left as they were" if presence.min() <= ABSENT else "it moved only a little"
+    return [f"It sees little of {', '.join(scarce)} there, so {outcome}. Show it every class."]
 
 
 def _towards(old: Any, new: Any, share: float) -> Any:
@@ -125,15 +161,7 @@ def _towards(old: Any, new: Any, share: float) -> Any:
     return jax.tree.map(lambda a, b: a + share * (b - a), old, new)
 
 
-@lru_cache(maxsize=8)
-def _program(method: Method, task: Task) -> Callable[..., Trained]:
-    return jax.jit(
-        lambda seed, data, start: train(method, task, jax.random.key(seed), data, start=start),
-        compiler_options=compiler_options(),
-    )
-
-
-def _method(model: Model) -> Method:
+def _method(model: Predictor) -> Method:
     adapt, recogniser = get_method("adapt"), model.network.recogniser
     return replace(
         adapt,
@@ -142,7 +170,7 @@ def _method(model: Model) -> Method:
         cosine_head=recogniser.head.cosine,
         features=model.featurizer,
         crop=adapt.crop if isinstance(recogniser.encoder, TCN) else 1.0,
-        copies=adapt.copies if model.featurizer.kind == adapt.features else 0,
+        copies=adapt.copies if model.featurizer == adapt.featurizer(model.channels) else 0,
         use_source=False,
         steps=STEPS,
         hyper=adapt.hyper._replace(learning_rate=LEARNING_RATE, weight_decay=0.0),

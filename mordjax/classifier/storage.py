@@ -19,11 +19,11 @@ import jax
 import numpy as np
 
 from mordjax.classifier.description import FORMAT, VERSION, arrays, describe, rebuild
-from mordjax.classifier.model import Model, PathLike
+from mordjax.classifier.predictor import PathLike, Predictor
 from mordjax.errors import MordjaxError
-from mordjax.features import Scaler
+from mordjax.features import Featurizer, Scaler
 from mordjax.files import check_room, write_atomically
-from mordjax.training import setup
+from mordjax.runtime import setup
 
 DESCRIPTION = "model.json"
 LOCK = ".lock"
@@ -56,7 +56,7 @@ def check_destination(folder: PathLike) -> None:
     check_room(nearest, SPARE_BYTES)
 
 
-def save_model(model: Model, folder: PathLike) -> None:
+def save_model(model: Predictor, folder: PathLike) -> None:
     check_destination(folder)
     path = Path(folder).expanduser().resolve()
     if path.exists():
@@ -65,12 +65,17 @@ def save_model(model: Model, folder: PathLike) -> None:
     staged.mkdir(parents=True)
     try:
         _write(model, staged)
-        staged.rename(path)
+        try:
+            staged.rename(path)
+        except OSError:
+            if not path.exists():
+                raise
+            save_model(model, path)  # Another process has made the folder since, and the later save stands.
     finally:
         shutil.rmtree(staged, ignore_errors=True)
 
 
-def _write(model: Model, path: Path) -> None:
+def _write(model: Predictor, path: Path) -> None:
     from filelock import FileLock
 
     setup()
@@ -84,8 +89,7 @@ def _write(model: Model, path: Path) -> None:
                 shutil.rmtree(old) if old.is_dir() else old.unlink()
 
 
-def load_model(folder: PathLike, encoder: nn.Module | None = None) -> Model:
-    """Open a saved model. No code is stored in one, so an encoder of your own must be passed in."""
+def read_model(folder: PathLike, encoder: nn.Module | None, featurizer: Featurizer | None) -> Predictor:
     path = Path(folder).expanduser()
     described = _read_description(path)
     setup()
@@ -95,7 +99,7 @@ def load_model(folder: PathLike, encoder: nn.Module | None = None) -> Model:
         weights = path.resolve() / described["weights"]
         if _checksum(described, weights) != described["checksum"]:
             raise ValueError("its weights or scaling do not match their checksum")
-        return rebuild(described, _read_arrays(weights), encoder)
+        return rebuild(described, _read_arrays(weights), encoder, featurizer)
     except MordjaxError as error:
         raise MordjaxError(f"{path}: {error}") from None
     except OSError:  # Such as no room for the scratch copy, which is no fault of the model's.
@@ -147,9 +151,9 @@ def _read_description(path: Path) -> dict[str, Any]:
         raise _damaged(file, error) from None
     if not isinstance(described, dict) or described.get("format") != FORMAT:
         raise MordjaxError(f"{file} is not a mordjax model. Give the folder that mordjax train wrote.")
-    if described.get("version") != VERSION:
+    if described.get("version") not in range(1, VERSION + 1):
         raise MordjaxError(
-            f"{path} has format version {described.get('version')}, and this mordjax reads {VERSION}. "
+            f"{path} has format version {described.get('version')}, and this mordjax reads up to {VERSION}. "
             "Upgrade mordjax to open it."
         )
     return described

@@ -14,7 +14,7 @@ from mordjax.cli.model import export, predict, retarget, train
 from mordjax.cli.study import report, study
 from mordjax.errors import MordjaxError
 
-MENDS = {
+FIXES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), ". Free some space, and run the command again."),
     **dict.fromkeys((errno.EACCES, errno.EROFS), ". Check its permissions, or choose another place."),
 }
@@ -50,4 +50,4 @@ def run(program: typer.Typer) -> None:
         sys.exit(f"error: {error}")
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        sys.exit(f"error: {cause}{MENDS.get(error.errno or 0, '')}")
+        sys.exit(f"error: {cause}{FIXES.get(error.errno or 0, '')}")

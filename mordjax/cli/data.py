@@ -148,7 +148,7 @@ def _plot(dataset: "Dataset", views: Mapping[str, Domains], title: str, out: Pat
         features = {d: featurize(featurizer, [e.recording for e in es]) for d, es in filled.items()}
         plot_features(names, features, heading, out / f"features-{stem}.png")
         present = {entry.label for entries in filled.values() for entry in entries}
-        if featurizer.kind != "given":
+        if featurizer.has_points:
             clouds = {
                 label or "unlabelled": {
                     d: [e.recording for e in es if e.label == label] for d, es in filled.items()

@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from mordjax.cli.capture import Baud, CliPort, ConfigFile, DataPort, Skip, Timeout, interrupt_on_termination
-from mordjax.cli.model import ModelFolder, Reject, note_pace
-from mordjax.errors import MordjaxError
+from mordjax.cli.model import Columns, FramePeriod, ModelFolder, Reject, Units
+from mordjax.errors import DataWarning, MordjaxError
 
 if TYPE_CHECKING:
     from mordjax.classifier import Answer
-    from mordjax.recording import Frame
+    from mordjax.recording import Frame, Recording
 
 STALE_SECONDS = 1.0
 
@@ -34,26 +35,41 @@ def live(
     baud: Baud = None,
     skip: Skip = None,
     timeout: Timeout = 10.0,
+    columns: Columns = None,
+    units: Units = None,
+    frame_period: FramePeriod = None,
 ) -> None:
     """Recognise what a radar sees, frame by frame, until Ctrl-C."""
     if replay and (config or cli_port or data_port):
         raise MordjaxError("--replay takes the place of a radar. Drop --config, --cli-port and --data-port.")
+    if not replay and (columns or units or frame_period):
+        raise MordjaxError("--columns, --units and --frame-period describe the file of --replay. Drop them.")
     if not speed > 0:
         raise MordjaxError(f"--speed is {speed:g}. Give a number above 0.")
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         from mordjax.capture import open_radar
         from mordjax.classifier import load_model
+        from mordjax.data import read_recording
 
-        stream = load_model(model).stream(reject)
+        stack.enter_context(warnings.catch_warnings(action="always", category=DataWarning))
+        warnings.showwarning = lambda message, *_, **__: echo(f"note: {message}", err=True)
+        loaded = load_model(model)
+        stream = loaded.stream(reject)
         if replay:
-            frames, stream.frame_period = _recorded(replay.expanduser())
-            frames = _paced(frames, stream.frame_period / speed)
+            recording = loaded.read(
+                read_recording(replay, columns=columns, units=units, frame_period=frame_period)
+            )
+            # The whole file is better evidence than its first frames, and the stream need not repeat it.
+            stream.notes |= {note.subject: note for note in loaded.check(recording)}
+            for note in (*recording.notes, *stream.notes.values()):
+                echo(f"note: {replay}: {note}", err=True)
+            stream.frame_period = recording.frame_period
+            frames = _paced(_recorded(replay.expanduser(), recording), recording.frame_period / speed)
         else:
             radar = open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout)
             opened = stack.enter_context(radar)
             frames, stream.frame_period = opened.frames(), opened.frame_period or stream.frame_period
-        note_pace(stream.model, stream.frame_period, replay or config)
         if as_json:
             for answer in map(stream, frames):
                 echo(json.dumps(answer._asdict()))
@@ -61,25 +77,21 @@ def live(
             _display(map(stream, frames), max(STALE_SECONDS, 3 * stream.frame_period / min(speed, 1)))
 
 
-def _recorded(path: Path) -> tuple[Iterator["Frame"], float]:
-    """A file's frames and their period. A capture is decoded as a port is, so its empty frames come too."""
+def _recorded(path: Path, recording: "Recording") -> Iterator["Frame"]:
+    """A file's frames. A capture is decoded as a port is, so its empty frames come too."""
     from mordjax.capture import Decoder
     from mordjax.capture.sidecar import read_sidecar
-    from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
+    from mordjax.data.readers import CAPTURE_SUFFIXES
 
-    def decoded() -> Iterator["Frame"]:
-        config = read_sidecar(path).config
-        decoder = Decoder(config.doppler_step if config else None)
-        with path.open("rb") as file:
-            while data := file.read(4096):
-                yield from decoder.feed(data)
-        yield from decoder.flush()
-
-    recording = read_recording(path)
-    return (
-        decoded() if path.suffix.lower() in CAPTURE_SUFFIXES else recording.frames(),
-        recording.frame_period,
-    )
+    if path.suffix.lower() not in CAPTURE_SUFFIXES:
+        yield from recording.frames()
+        return
+    config = read_sidecar(path).config
+    decoder = Decoder(config.doppler_step if config else None)
+    with path.open("rb") as file:
+        while data := file.read(4096):
+            yield from decoder.feed(data)
+    yield from decoder.flush()
 
 
 def _paced(frames: Iterable["Frame"], seconds: float) -> Iterator["Frame"]:

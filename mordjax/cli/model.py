@@ -1,9 +1,9 @@
 """The commands that make and apply a saved model: `train`, `retarget`, `predict` and `export`."""
 
 import csv
-import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,7 +13,7 @@ from typer import Argument, Exit, Option, echo
 
 from mordjax.cli.options import Data, Repeated, Window, assignments
 from mordjax.cli.waiting import waiting
-from mordjax.errors import MordjaxError
+from mordjax.errors import DataWarning, MordjaxError
 from mordjax.files import replacing, safe_cell
 
 if TYPE_CHECKING:
@@ -25,9 +25,16 @@ ModelFolder = Annotated[Path, Argument(help="The folder that train wrote.")]
 Destination = Annotated[Path, Option(metavar="MODEL", help="The new model's folder. It may replace a model.")]
 Target = Annotated[Repeated, Option(metavar="FACTOR=VALUE", help="The place where the model will work.")]
 Seed = Annotated[int, Option(help="Sets the weights, the batches and what is held out.")]
+Columns = Annotated[str | None, Option(help='A table\'s column names in order, such as "frame x y z".')]
+Units = Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB x=mm".')]
+FramePeriod = Annotated[
+    float | None, Option(help="Seconds between frames; by default a capture's own, or 0.1.")
+]
 Reject = Annotated[
     float | None,
-    Option(metavar="RATE", help="Answer unknown for strange objects, and for this share of known ones."),
+    Option(
+        metavar="RATE", help="Answer unknown for strange objects, and for up to this share of known ones."
+    ),
 ]
 
 
@@ -44,6 +51,9 @@ def train(
     window: Window = 40,
     steps: Annotated[int | None, Option(help="Training steps, in place of the method's own.")] = None,
     seed: Seed = 0,
+    group: Annotated[
+        str | None, Option(metavar="FACTOR", help="Score on whole values of it; by default the people.")
+    ] = None,
 ) -> None:
     """Train one model on a dataset's labelled recordings, and save it."""
     from mordjax.classifier import check_destination, fit
@@ -51,7 +61,7 @@ def train(
     places = assignments(source, "--source"), assignments(target, "--target")
     check_destination(out)
     with _training():
-        model = fit(data, *places, method, window=window, steps=steps, seed=seed)
+        model = fit(data, *places, method, window=window, steps=steps, seed=seed, group=group)
     _save(model, out)
 
 
@@ -61,9 +71,7 @@ def retarget(model: ModelFolder, data: Data, out: Destination, target: Target = 
 
     check_destination(out)
     with _training():
-        loaded = load_model(model)
-        moved = loaded.retarget(data, assignments(target, "--target"), seed)
-    note_pace(loaded, moved.frame_period, data)
+        moved = load_model(model).retarget(data, assignments(target, "--target"), seed)
     _save(moved, out)
 
 
@@ -82,16 +90,6 @@ def _save(model: "Model", out: Path) -> None:
     echo(f"{model}\nSaved {out}")
 
 
-def note_pace(model: "Model", frame_period: float, name: object) -> None:
-    """A window is counted in frames, so at another frame rate every motion looks different."""
-    if not math.isclose(frame_period, model.frame_period, rel_tol=0.15):
-        echo(
-            f"note: {name} has a frame every {frame_period:g} s, but the model learned from one every "
-            f"{model.frame_period:g} s. Use the same radar settings for both.",
-            err=True,
-        )
-
-
 def predict(
     model: ModelFolder,
     files: Annotated[list[Path], Argument(help="Raw captures or tables.")],
@@ -99,11 +97,9 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="P.csv", help="Where the rows go; by default to standard output.")
     ] = None,
-    columns: Annotated[str | None, Option(help='Column names in order, such as "frame x y z".')] = None,
-    units: Annotated[str | None, Option(help='The tables\' units, such as "snr=0.1dB x=mm".')] = None,
-    frame_period: Annotated[
-        float | None, Option(help="Seconds between frames; by default a capture's own, or 0.1.")
-    ] = None,
+    columns: Columns = None,
+    units: Units = None,
+    frame_period: FramePeriod = None,
 ) -> None:
     """Label every window of some recordings, and give a verdict on each recording."""
     from mordjax.classifier import load_model
@@ -121,12 +117,13 @@ def predict(
     for file in files:
         try:
             recording = read_recording(file, columns=columns, units=units, frame_period=frame_period)
-            answered.append((file, loaded.predict(recording, reject)))
+            with warnings.catch_warnings(action="ignore", category=DataWarning):  # They are among its notes.
+                answers = loaded.predict(recording, reject)
         except (MordjaxError, OSError) as error:  # One bad file does not cost the others their answers.
             echo(f"error: {error}", err=True)
         else:
-            note_pace(loaded, recording.frame_period, file)
-            for note in recording.notes:
+            answered.append((file, answers))
+            for note in answers.notes:
                 echo(f"note: {file}: {note}", err=True)
     if answered:
         with ExitStack() as stack:

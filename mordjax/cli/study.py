@@ -36,7 +36,7 @@ def study(
     batch_size: Annotated[int | None, Option(help="Windows from each stream in a step.")] = None,
     window: Window = 40,
     group: Annotated[
-        str | None, Option(metavar="FACTOR", help="Test on whole values of it; by default subject.")
+        str | None, Option(metavar="FACTOR", help="Test on whole values of it; by default the people.")
     ] = None,
     folds: Annotated[bool, Option("--folds", help="Rotate the test part through three folds.")] = False,
     protocol: Annotated[

@@ -2,6 +2,7 @@
 
 from mordjax.data.auditing import Finding, audit, tally
 from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.examples import Examples
 from mordjax.data.frames import WINDOW, Starts, Timeline, covered_frames
 from mordjax.data.loader import load_dataset
 from mordjax.data.readers import read_recording
@@ -14,6 +15,7 @@ __all__ = [
     "WINDOW",
     "Dataset",
     "Entry",
+    "Examples",
     "Finding",
     "Pair",
     "Split",

@@ -14,6 +14,8 @@ from mordjax.data.spelling import merged_spellings, similar_names
 from mordjax.recording.notes import Note
 
 GIVEAWAY, IGNORED_COLUMN = "giveaway", "ignored column"
+SUSPECT_KINDS = (GIVEAWAY, "several labels", "merged frames", "single points", "time stamps")
+"""Readers' notes that the user should look into."""
 """The kinds of a reader's note that bear on a score."""
 
 
@@ -46,7 +48,7 @@ def audit(data: Dataset, window: int = WINDOW) -> list[Finding]:
 def mismatch_notes(data: Dataset) -> list[str]:
     """A line for each kind of finding that changes what a model learns and that training would not notice."""
     filled = [entry for entry in data.entries if len(entry.recording)]
-    findings = [*_unnoticed(data, filled), *(f for f in _reader_notes(data.entries) if f.kind == GIVEAWAY)]
+    findings = [*_unnoticed(data, filled), *(f for f in _reader_notes(data.entries) if f.is_problem)]
     by_kind = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: not finding.is_problem):
         if finding.is_problem or finding.kind == "merged":
@@ -141,18 +143,22 @@ def _reader_notes(entries: Sequence[Entry]) -> Iterator[Finding]:
     for entry in entries:
         for note in entry.recording.notes:
             typed = note if isinstance(note, Note) else Note(note)
+            if typed.kind == "corrupt":  # The audit adds these up itself.
+                continue
             groups[typed.kind, note if typed.kind == "other" else typed.subject].append((note, entry))
     for (kind, _), noted in groups.items():
         first = str(noted[0][0])
         message = first if all(note == first for note, _ in noted) else f"{first}, and the like in the others"
         distinct = {id(entry): entry for _, entry in noted}.values()
-        name = kind if kind in (GIVEAWAY, IGNORED_COLUMN) else "reading"
-        yield from found(name, kind == GIVEAWAY, message, distinct)
+        name = kind if kind in (*SUSPECT_KINDS, IGNORED_COLUMN) else "reading"
+        yield from found(name, kind in SUSPECT_KINDS, message, distinct)
 
 
 def _ignored_columns(entries: Sequence[Entry]) -> list[str]:
     notes = (note for entry in entries for note in entry.recording.notes if isinstance(note, Note))
-    names = dict.fromkeys(note.subject or str(note) for note in notes if note.kind == IGNORED_COLUMN)
+    names = dict.fromkeys(
+        note.subject or str(note) for note in notes if note.kind in (IGNORED_COLUMN, "identifier")
+    )
     return (
         [f"Columns that were not used: {listing(list(names))}. `mordjax inspect` says why."] if names else []
     )

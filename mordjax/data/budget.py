@@ -24,7 +24,7 @@ def label_stretches(timeline: Timeline, starts: Starts, percent: float, seed: in
     for label in np.unique(labels):
         own = runs[labels == label]
         budget = int(np.diff(own).sum() * percent / 100)
-        chosen += _spend(own, budget, window, seeded(seed, "labels", int(label)))
+        chosen += _spend(own, budget, window, seeded(seed, "labels", timeline.dataset.classes[label]))
     return window_starts(np.array(sorted(chosen), np.int64).reshape(-1, 2), window)
 
 
@@ -57,6 +57,8 @@ def label_at_random(timeline: Timeline, starts: Starts, percent: float, seed: in
     for label in np.unique(labels):
         members = starts[labels == label]
         chosen.append(
-            seeded(seed, "labels", int(label)).permutation(members)[: int(len(members) * percent / 100)]
+            seeded(seed, "labels", timeline.dataset.classes[label]).permutation(members)[
+                : int(len(members) * percent / 100)
+            ]
         )
     return np.sort(np.concatenate(chosen))

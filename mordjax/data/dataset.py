@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -162,9 +162,20 @@ class Dataset:
         ]
         return tuple(sorted(set.intersection(*matches)) if matches else range(len(self)))
 
+    def subset(self, rows: Iterable[int]) -> Self:
+        """The entries at these positions."""
+        return replace(self, entries=tuple(self.entries[row] for row in rows))
+
+    def with_recordings(self, recordings: Sequence[Recording]) -> Self:
+        """The same rows, each with the recording at its position."""
+        pairs = list(zip(self.entries, recordings, strict=True))
+        if all(entry.recording is recording for entry, recording in pairs):
+            return self
+        return replace(self, entries=tuple(replace(entry, recording=new) for entry, new in pairs))
+
     def where(self, **selection: object) -> Self:
         """The recordings that match, as in `data.where(height=7, ambience=["sunny", "night"])`."""
-        return replace(self, entries=tuple(self.entries[i] for i in self.indices(selection)))
+        return self.subset(self.indices(selection))
 
     def in_name_order(self) -> Self:
         """The entries sorted by their recordings' names, so that a manifest's order changes no result."""

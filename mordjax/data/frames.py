@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mordjax.data.dataset import Dataset
+from mordjax.data.examples import UNLABELLED, Examples
 from mordjax.errors import MordjaxError
 
 WINDOW = 40
@@ -65,16 +67,45 @@ class Timeline:
         """The manifest row that each frame comes from."""
         return np.searchsorted(self.offsets, frames, side="right") - 1
 
+    def examples(self, starts: Starts) -> Examples:
+        """The examples that begin at these frames."""
+        lengths = np.full(len(starts), self.window, np.int32)
+        return Examples(starts, lengths, self._frame_labels[starts + lengths - 1], self.entry_of(starts))
+
     @cached_property
     def labels(self) -> NDArray[np.int32]:
-        """Each frame's position in `dataset.classes`. Meaningful only where `labelled`."""
-        code = {label: i for i, label in enumerate(self.dataset.classes)}
-        codes = [0 if entry.label is None else code[entry.label] for entry in self.dataset.entries]
-        return np.repeat(np.array(codes, np.int32), np.diff(self.offsets))
+        """For each frame, the label of the example that begins there, as a position in `dataset.classes`.
+
+        It is meaningful only where `labelled`.
+        """
+        return np.maximum(self._example_labels, 0)
 
     @cached_property
     def labelled(self) -> Mask:
-        return np.repeat([entry.label is not None for entry in self.dataset.entries], np.diff(self.offsets))
+        return self._example_labels != UNLABELLED
+
+    @cached_property
+    def _example_labels(self) -> NDArray[np.int32]:
+        labels = self._frame_labels.copy()
+        labels[self.starts] = self.examples(self.starts).label
+        return labels
+
+    @cached_property
+    def _frame_labels(self) -> NDArray[np.int32]:
+        code = {label: i for i, label in enumerate(self.dataset.classes)}
+        codes = [UNLABELLED if entry.label is None else code[entry.label] for entry in self.dataset.entries]
+        return self.by_frame(np.array(codes, np.int32))
+
+    def by_frame(self, values: ArrayLike) -> NDArray[Any]:
+        """A value for each recording, repeated for each of its frames."""
+        return np.repeat(values, np.diff(self.offsets))
+
+    def frames_of(self, entries: Sequence[int]) -> Mask:
+        return self.by_frame(np.isin(np.arange(len(self.dataset)), entries))
+
+    def has_windows(self) -> Mask:
+        """For each recording, whether it holds an example."""
+        return np.diff(self._first_window) > 0
 
     def windows_of(self, entries: Sequence[int]) -> Starts:
         rows = np.sort(np.asarray(entries, np.intp))
@@ -108,7 +139,7 @@ class Timeline:
         lengths = np.diff(self.segments).ravel()
         short = lengths[lengths < self.window]
         dropped = sum(recording.dropped_points for recording in self.recordings)
-        windowless = int((np.diff(self._first_window) == 0).sum())
+        windowless = int(np.sum(~self.has_windows()))
         notes = []
         if dropped:
             notes.append(f"Dropped {_counted(dropped, 'impossible point')}.")

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
-from mordjax.data.findings import value_listing
+from mordjax.data.findings import listing, value_listing
 from mordjax.data.frames import Mask, Timeline
 from mordjax.data.holdout import FOLDS, group_values
 
@@ -20,6 +20,11 @@ class Sides:
         """The factors with a value on both sides. The people come first."""
         shared = [f for f in self.dataset.factors if f not in excluded and self._is_shared(f)]
         return sorted(shared, key=lambda factor: factor != self.dataset.person_factor)
+
+    def with_shared(self, phrase: str, excluded: Container[str | None]) -> str:
+        """What was held out, followed by the factors that were not."""
+        shared = self.shared_factors(excluded)
+        return f"{phrase}; the same values of {listing(shared)} are in training" if shared else phrase
 
     def new_people(self) -> str:
         """As in `subject 9 to 12`, or "" unless the test part has people and training has none of them."""

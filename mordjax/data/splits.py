@@ -54,6 +54,7 @@ class Parts(NamedTuple):
 
     train: Mask
     validation: Mask
+    """The test part again, where no separate one was cut."""
     test: Mask
 
 
@@ -102,7 +103,7 @@ class Splitter:
             )
         fold = 0 if folds and not self.fixed else None
         share = f"each of {FOLDS} folds" if folds else "30%"
-        by_group = not self.fixed and self._by_group(0, fold)
+        by_group = not self.fixed and self.holds_out_groups(0, fold)
         if self.fixed:
             people = self._sides(0, fold).new_people()
             rule = "the recordings that the manifest marks as test" + (f": {people}." if people else ".")
@@ -129,38 +130,37 @@ class Splitter:
             phrase = "the recordings marked test" + (f": {people}" if people else "")
         elif not sides.tested:
             return "nothing"
-        elif self.group and self._by_group(seed, fold):
+        elif self.group and self.holds_out_groups(seed, fold):
             phrase = sides.groups(self.group)
         else:
-            phrase = sides.recordings(self._held_frames(np.ones(len(self.timeline), bool), seed, fold), fold)
-        if shared := sides.shared_factors(self.domain_factors):
-            phrase += f"; the same values of {listing(shared)} are in training"
-        return phrase
+            phrase = sides.recordings(self.test_frames(seed, fold), fold)
+        return sides.with_shared(phrase, self.domain_factors)
 
-    def _by_group(self, seed: int, fold: int | None) -> bool:
+    def holds_out_groups(self, seed: int, fold: int | None = None) -> bool:
+        """Whether there are enough values of `group` to hold whole ones out."""
         return self._groups(np.ones(len(self.timeline), bool), seed, fold) is not None
+
+    def test_frames(self, seed: int, fold: int | None = None) -> Mask:
+        """The frames that the strict protocol holds out."""
+        if self.fixed:
+            return marked_frames(self.timeline)
+        return self._held_frames(np.ones(len(self.timeline), bool), seed, fold)
 
     def _sides(self, seed: int, fold: int | None) -> Sides:
         parts = self.parts(seed, fold)
         return Sides(self.timeline, parts.train, parts.test)
 
     def split(self, pair: Pair, seed: int, label_percent: float = 0, fold: int | None = None) -> Split:
-        timeline, parts = self.timeline, self.parts(seed, fold)
-        source, target = timeline.windows_of(pair.source), timeline.windows_of(pair.target)
-        source = source[timeline.labelled[source]]
-        training = parts.train[target]
-        if self.validate and not set(pair.source) & set(pair.target):
-            training = self.parts(seed, fold, False).train[target]
-        target_train = target[training]
+        """One run's windows. `label_percent` of the target's training part is labelled."""
+        parts = self.parts(seed, fold)
+        if self.validate:
+            # Only the source gives up a validation part, so a separate target keeps all its training part.
+            is_apart = set(pair.source).isdisjoint(pair.target)
+            target_train = self.parts(seed, fold, False).train if is_apart else parts.train
+            in_target = self.timeline.frames_of(pair.target)
+            parts = parts._replace(train=np.where(in_target, target_train, parts.train))
         choose = label_at_random if self.protocol == "paper" else label_stretches
-        with_labels = target_train[timeline.labelled[target_train]]
-        return Split(
-            source=source[parts.train[source]],
-            target=target_train,
-            labelled=choose(timeline, with_labels, label_percent, seed) if label_percent else target[:0],
-            validation=source[(parts.validation if self.validate else parts.test)[source]],
-            test=target[parts.test[target] & timeline.labelled[target]],
-        )
+        return split_pair(self.timeline, parts, pair, seed, label_percent, choose)
 
     def _parts(self, seed: int, fold: int | None, validate: bool = True) -> Parts:
         timeline = self.timeline
@@ -172,12 +172,11 @@ class Splitter:
             test, cut, begins = self._random_windows(everything, seed, fold), self._random_windows, np.asarray
         else:
             cut, begins = self._held_frames, timeline.whole
-            marked = np.repeat(
-                [e.split == "test" for e in timeline.dataset.entries], np.diff(timeline.offsets)
-            )
-            test = marked if self.fixed else cut(everything, seed, fold)
+            test = self.test_frames(seed, fold)
         train = ~with_copies(timeline, test)
-        validation = cut(train, seed, None) if self.validate and validate else ~everything
+        if not (self.validate and validate):
+            return Parts(begins(train), begins(test), begins(test))
+        validation = cut(train, seed, None)
         return Parts(begins(train & ~with_copies(timeline, validation)), begins(validation), begins(test))
 
     def _groups(self, available: Mask, seed: int, fold: int | None) -> Mask | None:
@@ -208,10 +207,48 @@ class Splitter:
         return held
 
 
+def marked_frames(timeline: Timeline) -> Mask:
+    return timeline.by_frame([entry.split == "test" for entry in timeline.dataset.entries])
+
+
+def marked_parts(timeline: Timeline) -> Parts:
+    """Nothing is held out but what the manifest marks as test."""
+    marked = marked_frames(timeline)
+    test = timeline.whole(marked)
+    return Parts(timeline.whole(~with_copies(timeline, marked)), test, test)
+
+
+def split_pair(
+    timeline: Timeline,
+    parts: Parts,
+    pair: Pair,
+    seed: int,
+    label_percent: float = 0,
+    choose: Callable[[Timeline, Starts, float, int], Starts] = label_stretches,
+) -> Split:
+    """A pair's windows in each part. `choose` spends the label budget."""
+    source, target = timeline.windows_of(pair.source), timeline.windows_of(pair.target)
+    source, target_train = source[timeline.labelled[source]], target[parts.train[target]]
+    with_labels = target_train[timeline.labelled[target_train]]
+    return Split(
+        source=source[parts.train[source]],
+        target=target_train,
+        labelled=choose(timeline, with_labels, label_percent, seed) if label_percent else target[:0],
+        validation=source[parts.validation[source]],
+        test=target[parts.test[target] & timeline.labelled[target]],
+    )
+
+
 def check_source(timeline: Timeline, pair: Pair, split: Split) -> None:
     """Refuse a source that cannot teach every one of its classes."""
     dataset = timeline.dataset
-    classes = {label for i in pair.source if (label := dataset.entries[i].label) is not None}
+    labelled = [dataset.entries[i] for i in pair.source if dataset.entries[i].label is not None]
+    if labelled and all(entry.split == "test" for entry in labelled):
+        raise MordjaxError(
+            f"Every labelled recording of the source ({pair.source_name}) is marked test. Unmark some."
+        )
+    # A class that only the test part has is scored as missed.
+    classes = {str(entry.label) for entry in labelled if entry.split != "test"}
     if len(classes) < 2:
         found = f"only the class {min(classes)!r}" if classes else "no labelled recording"
         fix = "" if classes else " To adapt to an unlabelled place, give it to train as the --target."

@@ -1,13 +1,13 @@
 """Augmentation of windows: another view of the scene, another pace, another set-up."""
 
-import jax
+import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from mordjax.compiling import stored
-from mordjax.features.noise import cheap_key, uniforms
 from mordjax.features.scaling import Scaler
+from mordjax.runtime.kernels.arrays import random_bits, scale_and_shift, take_rows
+from mordjax.runtime.random import cheap_key, uniforms
 
 PACE = 0.25
 GAIN = 0.3
@@ -17,7 +17,7 @@ DROPOUT = 0.1
 
 def window_noise(key: Array, windows: int, columns: int) -> list[Array]:
     """Four arrays of uniform draws, each (windows, columns)."""
-    return uniforms(stored(jax.random.bits(cheap_key(key), (windows, columns), jnp.uint32)))
+    return uniforms(random_bits(cheap_key(key), windows, columns))
 
 
 def augment_windows(
@@ -39,6 +39,8 @@ def augment_windows(
     """
     count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
+    chex.assert_shape([frames, starts], [(views, None, ..., features), (count,)])
+    chex.assert_shape([groups, size[0]], [(None, features), (features,)])
     uniform = window_noise(key, count, features + len(groups) + 1)
     unit = [(draw - 0.5) * 12**0.5 for draw in uniform]
 
@@ -46,7 +48,7 @@ def augment_windows(
     times = uniform[1][:, -1:] * (window - 1 - span) + span * jnp.linspace(0, 1, length)[None]
     view = (uniform[2][:, -1:] * views).astype(jnp.int32)
     rows = view * frames.shape[1] + starts[:, None] + jnp.round(times).astype(jnp.int32)
-    windows = frames.reshape(-1, *frames.shape[2:]).at[stored(rows)].get(mode="clip")
+    windows = take_rows(frames.reshape(-1, *frames.shape[2:]), rows)
 
     dropout = jnp.minimum(DROPOUT * size, 0.5)
     kept = jnp.where(uniform[2][:, :features] >= dropout, 1 / (1 - dropout), 0)
@@ -54,4 +56,4 @@ def augment_windows(
     offset = kept * size * (OFFSET * unit[1][:, :features] + unit[0][:, features:-1] @ groups)
     shape = (count, *[1] * (windows.ndim - 2), features)
     windows = scaler(windows) if scaler else windows
-    return windows * stored(gain.reshape(shape)) + stored(offset.reshape(shape))
+    return scale_and_shift(windows, gain.reshape(shape), offset.reshape(shape))

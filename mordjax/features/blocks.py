@@ -1,25 +1,30 @@
 """Run a featurizer over recordings of any size, in blocks of one shape, so that it compiles once."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.compiling import QUICKLY, aligned_empty, block_devices, for_each_row, in_turns, stored
+from mordjax.data.frames import spread
 from mordjax.errors import MordjaxError
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
-from mordjax.features.featurizers import Featurizer
-from mordjax.features.tiling import BLOCK_FRAMES, Reel, tile
+from mordjax.features.featurizers import Featurizer, GivenFeatures
+from mordjax.features.tiling import BLOCK_FRAMES, PackedPoints
 from mordjax.recording import Recording
+from mordjax.runtime import aligned_zeros, block_devices, get_program, map_blocks
+from mordjax.runtime.kernels.segments import lay_out_tiles
+from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
+
+Features = NDArray[np.float32]
 
 
 def require_channels(
     featurizer: Featurizer, present: Sequence[str] | Mapping[str, object], name: str
 ) -> None:
+    """Raise a `MordjaxError` that names `name`, unless every channel of the featurizer is `present`."""
     if missing := [channel for channel in featurizer.channels if channel not in present]:
         raise MordjaxError(
             f"{name} lacks {', '.join(missing)}, which the model needs. It has {', '.join(present)}. "
@@ -31,71 +36,95 @@ def featurize(
     featurizer: Featurizer,
     recordings: Sequence[Recording],
     copies: int = 0,
-    out: NDArray[np.float32] | None = None,
-) -> NDArray[np.float32]:
+    *,
+    only: Collection[int] | None = None,
+) -> Features:
     """The features of every frame of the recordings, end to end: (frames, ..., features).
 
     With `copies`, the shape is (frames, 1 + copies, ..., features): each frame, then that many degraded
-    views of it to train on. Ready-made features have no points to degrade, and so one view. `out`, from
-    `blank_features`, is filled in place of a new array.
+    views of it to train on. Ready-made features have no points to degrade, and so one view. With `only`,
+    the positions of some recordings, the frames of the others are left zero.
     """
-    recordings = [recording for recording in recordings if len(recording)]
-    for recording in recordings:
+    lengths = np.array([len(recording) for recording in recordings], int)
+    wanted = [i for i in (range(len(recordings)) if only is None else sorted(only)) if lengths[i]]
+    chosen = [recordings[i] for i in wanted]
+    for recording in chosen:
         require_channels(featurizer, recording.channels, recording.name)
-    frames = sum(map(len, recordings))
-    out = blank_features(featurizer, frames, copies) if out is None else out
-    if len(out) != frames:
-        raise ValueError(f"out has room for {len(out)} frames, and the recordings hold {frames}")
-    views = by_view(out, copies)
-    if featurizer.kind == "given":
-        for column, name in zip(views[0].T, featurizer.channels, strict=True):
-            column[:] = np.concatenate([column[:0], *(recording.channels[name] for recording in recordings)])
-        return out
-
-    reel, devices = Reel(featurizer.channels, recordings), block_devices()
-    lay_out, spoil, describe, in_one = _programs(featurizer, devices)
-    hows = [
-        (np.array([how] * devices, np.float32), np.full(devices, i))
-        for i, how in enumerate(DEGRADATIONS[:copies])
-    ]
-
-    def start(blocks: list[slice]) -> list[Array]:
-        if featurizer.kind == "paper" and not copies:  # So quick that a second call would show.
-            return [in_one(*reel.pack(blocks, devices))]
-        values, frame, steps = lay_out(*reel.pack(blocks, devices))
-        clouds = [(values, frame), *(spoil(values, frame, *how) for how in hows)]
-        return [describe(*cloud, steps) for cloud in clouds]
-
-    for block, found in in_turns(start, reel.blocks()):
-        for view, rows in zip(views, found, strict=True):
-            view[block] = rows[: block.stop - block.start]
-    return out
+    # Each view lies whole in memory, as training reads it.
+    views = aligned_zeros(view_count(featurizer, copies), int(lengths.sum()), *featurizer.shape)
+    places = spread((np.cumsum(lengths) - lengths)[wanted], lengths[wanted])
+    for block, found in _featurize_blocks(featurizer, chosen, len(views) - 1):
+        rows = places[block]
+        is_unbroken = rows[-1] - rows[0] < len(rows)
+        for view, features in zip(views, found, strict=True):
+            view[slice(rows[0], rows[-1] + 1) if is_unbroken else rows] = features[: len(rows)]
+    return views.swapaxes(0, 1) if copies else views[0]
 
 
-def by_view(frames: NDArray[np.float32], copies: int) -> NDArray[np.float32]:
+def view_count(featurizer: Featurizer, copies: int) -> int:
+    """How many views of a frame `featurize` gives."""
+    return 1 + len(DEGRADATIONS[:copies]) if featurizer.has_points else 1
+
+
+def by_view(frames: Features, copies: int) -> Features:
     """What `featurize` gave for that many `copies`, as (views, frames, ..., features)."""
     return frames.swapaxes(0, 1) if copies else frames[None]
 
 
-def blank_features(featurizer: Featurizer, frames: int, copies: int = 0) -> NDArray[np.float32]:
-    """Room in the shape that `featurize` gives. Each view lies whole in memory, as training reads it."""
-    views = 1 if featurizer.kind == "given" else 1 + len(DEGRADATIONS[:copies])
-    room = aligned_empty(views, frames, *featurizer.shape)
-    return room.swapaxes(0, 1) if copies else room[0]
+def _featurize_blocks(
+    featurizer: Featurizer, recordings: Sequence[Recording], copies: int
+) -> Iterator[tuple[slice, Sequence[Features]]]:
+    """Stretches of the recordings' frames, with the features of each view. Spare rows may follow them."""
+    if isinstance(featurizer, GivenFeatures):
+        first = 0
+        for recording in recordings:
+            columns = [recording.channels[name] for name in featurizer.channels]
+            yield slice(first, first := first + len(recording)), [np.column_stack(columns)]
+        return
+
+    points, devices = PackedPoints(featurizer.channels, recordings), block_devices()
+    program = partial(get_program, devices=devices, options=FAST_COMPILE_OPTIONS)
+    tile, describe = program(_tile), program(_featurize_tiles, featurizer)
+    disturb, in_one_call = program(_degrade, featurizer.channels), program(_tile_and_featurize, featurizer)
+    degradations = [
+        (np.array([how] * devices, np.float32), np.full(devices, salt, np.int32))
+        for salt, how in enumerate(DEGRADATIONS[:copies])
+    ]
+
+    def launch(blocks: list[slice]) -> list[Array]:
+        values, tiles, steps = points.pack(blocks, devices)
+        if featurizer.is_quick and not copies:
+            return [in_one_call(values, tiles, steps)]
+        original = tile(values, tiles)
+        clouds = [original, *(disturb(*original, *how) for how in degradations)]
+        return [describe(*cloud, steps) for cloud in clouds]
+
+    yield from map_blocks(launch, points.blocks())
 
 
-@lru_cache(maxsize=16)
-def _programs(featurizer: Featurizer, devices: int) -> list[Any]:
-    def degrade_block(values: Array, frame: Array, how: Array, salt: Array) -> tuple[Array, Array]:
-        points = dict(zip(featurizer.channels, values, strict=True))
-        moved, frame = degrade(points, frame, BLOCK_FRAMES, Degradation(*how), salt)
-        return jnp.stack(list(moved.values())), frame
+def _tile(values: Array, tiles: Array) -> tuple[Array, Array]:
+    return lay_out_tiles(values, tiles, BLOCK_FRAMES)
 
-    def featurize_block(values: Array, frame: Array, steps: Array) -> Array:
-        return featurizer(dict(zip(featurizer.channels, values, strict=True)), frame, steps)
 
-    def tile_and_featurize(*block: Array) -> Array:
-        return featurize_block(*map(stored, tile(*block)))
+def _degrade(
+    channels: Sequence[str], values: Array, frame: Array, how: Array, salt: Array
+) -> tuple[Array, Array]:
+    moved, frame = degrade(
+        dict(zip(channels, values, strict=True)), frame, BLOCK_FRAMES, Degradation(*how), salt
+    )
+    return jnp.stack(list(moved.values())), frame
 
-    steps = tile, degrade_block, featurize_block, tile_and_featurize
-    return [for_each_row(step, devices, **QUICKLY) for step in steps]
+
+def _featurize_tiles(featurizer: Featurizer, values: Array, frame: Array, steps: Array) -> Array:
+    features = featurizer.on_tiles(dict(zip(featurizer.channels, values, strict=True)), frame, steps)
+    if features.shape != (len(steps), *featurizer.shape):
+        raise MordjaxError(
+            f"{type(featurizer).__name__} gave an array of {features.shape} for {len(steps)} frames. "
+            f"It must give {(len(steps), *featurizer.shape)}: a row a frame, and a column for each of "
+            "its names."
+        )
+    return features
+
+
+def _tile_and_featurize(featurizer: Featurizer, values: Array, tiles: Array, steps: Array) -> Array:
+    return _featurize_tiles(featurizer, *_tile(values, tiles), steps)

@@ -1,13 +1,13 @@
 """A frame's points as seen from their own centre, which is what carries over to a new place."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from mordjax.compiling import stored
-from mordjax.features.statistics import Owners
+from mordjax.runtime.kernels.arrays import concatenate
+from mordjax.runtime.kernels.segments import PointSegments
 
 REACH = 0.5
 """Metres from a frame's centre at which a point starts to count as clutter or a ghost."""
@@ -15,6 +15,8 @@ NEAREST_RANGE = 0.05
 
 Points = Mapping[str, Array]
 """Each channel as (1, depth, tiles)."""
+Block = tuple[Sequence[str], Array]
+"""The names of some features, and their values as (names, ..., frames)."""
 
 
 class Cloud(NamedTuple):
@@ -39,8 +41,18 @@ class Cloud(NamedTuple):
         return self.level + 40 * jnp.log10(jnp.maximum(self.distance, NEAREST_RANGE))
 
 
+def safe_sqrt(x: Array) -> Array:
+    """The root, with a gradient of 0 at 0, where a frame of one point has its spread."""
+    return jnp.where(x > 0, jnp.sqrt(jnp.where(x > 0, x, 1)), 0)
+
+
+def safe_divide(total: Array, weight: Array) -> Array:
+    """`total / weight`, which is 0 for a frame without points."""
+    return total / jnp.where(weight > 0, weight, 1)
+
+
 def distance_of(points: Points) -> Array:
-    return jnp.sqrt(points["x"] ** 2 + points["y"] ** 2 + points["z"] ** 2)
+    return safe_sqrt(points["x"] ** 2 + points["y"] ** 2 + points["z"] ** 2)
 
 
 def level_of(points: Points) -> Array | None:
@@ -49,17 +61,18 @@ def level_of(points: Points) -> Array | None:
     return 20 * jnp.log10(1 + points["intensity"]) if "intensity" in points else None
 
 
-def centre_cloud(points: Points, owners: Owners) -> Cloud:
+def centre_cloud(points: Points, segments: PointSegments) -> Cloud:
     distance, level = distance_of(points), level_of(points)
     amplitude = jnp.ones_like(distance)
     if level is not None:
-        amplitude = jnp.exp((level - owners.per_point(*owners.max(level))) * (jnp.log(10) / 20))
+        amplitude = jnp.exp((level - segments.per_point(*segments.max(level))) * (jnp.log(10) / 20))
     position = jnp.concatenate([points["x"], points["y"], points["z"]])
-    power, moment = owners.sum(amplitude**2, amplitude**2 * position)
-    x, y, z = jnp.split(position - owners.per_point(moment / power), 3)
+    power, moment = segments.sum(amplitude**2, amplitude**2 * position)
+    x, y, z = jnp.split(position - segments.per_point(safe_divide(moment, power)), 3)
     weight = amplitude / (1 + (x**2 + y**2 + z**2) / REACH**2)
-    place = stored(jnp.concatenate([points["x"], distance, points["z"]]))
-    total, moment = owners.sum(weight, weight * place)
-    offset = place - owners.per_point(moment / total)
+    place = concatenate([points["x"], distance, points["z"]])
+    total, moment = segments.sum(weight, weight * place)
+    centre = safe_divide(moment, total)
+    offset = place - segments.per_point(centre)
     offset /= jnp.sqrt(1 + (offset / REACH) ** 2)
-    return Cloud(distance, level, weight / owners.per_point(total), moment / total, offset)
+    return Cloud(distance, level, safe_divide(weight, segments.per_point(total)), centre, offset)

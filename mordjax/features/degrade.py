@@ -9,8 +9,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from mordjax.features.cloud import distance_of, level_of
-from mordjax.features.noise import scramble, uniforms
-from mordjax.features.statistics import Owners
+from mordjax.runtime.kernels.segments import PointSegments
+from mordjax.runtime.random import scramble, uniforms
 
 FADING_DB = 2.0
 FIELD_OF_VIEW = 0.7
@@ -39,7 +39,7 @@ def degrade(
     points: Mapping[str, Array], frame: Array, frames: int, how: Degradation, salt: ArrayLike
 ) -> tuple[dict[str, Array], Array]:
     """The disturbed points, and their frames with lost points turned to padding. No frame loses them all."""
-    shape, owners = frame.shape, Owners.of(jnp.atleast_2d(frame), frames)
+    shape, segments = frame.shape, PointSegments.of(jnp.atleast_2d(frame), frames)
     points = {name: jnp.atleast_2d(values)[None] for name, values in points.items()}
     chance, fading, across, up = _noise(points, salt)
     distance, level = distance_of(points), level_of(points)
@@ -51,7 +51,7 @@ def degrade(
 
     x, z = disturb(points["x"], across), disturb(points["z"], up)
     echo = FADING_DB * fading + points.get("snr", 0 if level is None else level)
-    height, high, negated = map(owners.per_point, owners.max(jnp.abs(points["z"]), echo, -echo))
+    height, high, negated = map(segments.per_point, segments.max(jnp.abs(points["z"]), echo, -echo))
     # A radar that measures no elevation reports none, however poor its view.
     z = jnp.where(height > 0, z, 0)
     moved = {**points, "x": x, "y": jnp.sqrt(jnp.maximum(distance**2 - x**2 - z**2, 0)), "z": z}

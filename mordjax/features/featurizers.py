@@ -1,115 +1,206 @@
-"""Featurizers: pure functions from points to one row a frame, described by a few plain values."""
+"""Featurizers: pure functions from points to one row a frame."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import ClassVar, Self
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.compiling import stored
 from mordjax.errors import MordjaxError
-from mordjax.features.cloud import Points, distance_of
+from mordjax.features.cloud import Block, Points
+from mordjax.features.paper import PREFERENCE, paper_blocks
 from mordjax.features.points import POINTS, point_blocks
-from mordjax.features.rich import Block, rich_blocks
-from mordjax.features.statistics import Owners
+from mordjax.features.rich import rich_blocks
 from mordjax.recording import CHANNELS, POSITION
+from mordjax.runtime.kernels.arrays import concatenate
+from mordjax.runtime.kernels.segments import PointSegments
 
-KINDS = ("paper", "rich", "points", "given")
-PAPER_PREFERENCE = ("range", "snr", "noise", "intensity", "velocity", "x", "z")
-PAPER_STATISTICS = ("mean", "std", "variance", "min", "max")
 DRIFTS = {"x centre": 0.15, "z centre": 0.15, "(dB)": 16.0, "count": 0.0}
 """Features that move together when the set-up changes, by the end of their names, and by about how much."""
 
 
-@dataclass(frozen=True)
-class Featurizer:
-    """`kind` is one of `KINDS`; `quantities` are the channels it summarises, and for `paper` also `range`."""
+class Featurizer(ABC):
+    """To write one, give a subclass `channels`, `names` and `__call__`. It must be hashable."""
 
-    kind: str
-    quantities: tuple[str, ...]
-
-    @classmethod
-    def for_channels(cls, kind: str, channels: Sequence[str]) -> Self:
-        """The featurizer of a kind that suits these channels. Ready-made features pass through unchanged."""
-        if kind not in KINDS:
-            raise MordjaxError(f"Unknown features {kind!r}. Choose from {', '.join(KINDS)}.")
-        if not channels:
-            raise MordjaxError("The recordings share no channel. Do not mix points with ready-made features.")
-        if not set(POSITION) <= set(channels):
-            if kind == "points":
-                raise MordjaxError("These recordings hold ready-made features, and pointnet needs points.")
-            return cls("given", tuple(channels))
-        if kind == "paper":
-            return cls(kind, tuple(name for name in PAPER_PREFERENCE if name in ("range", *channels))[:3])
-        unused = "intensity" if "snr" in channels else "noise"
-        return cls(kind, tuple(name for name in CHANNELS if name in channels and name != unused))
+    is_quick: ClassVar[bool] = False
+    """Whether it costs so little that `featurize` should lay the points out in the same program."""
 
     @property
+    @abstractmethod
     def channels(self) -> tuple[str, ...]:
         """What a recording must have."""
-        if self.kind == "given":
-            return self.quantities
-        return tuple(name for name in CHANNELS if name in POSITION or name in self.quantities)
 
     @property
+    @abstractmethod
     def names(self) -> tuple[str, ...]:
         """One name for each feature, the last axis of the result."""
-        return self.quantities if self.kind == "given" else _names(self)
+
+    @abstractmethod
+    def __call__(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
+        """Features of shape (frames, *shape).
+
+        `points` maps each of `channels` to (points,), in any order. `frame` (points,) is each point's frame,
+        counted from 0; a number past the last frame marks padding. `steps` (frames,) is `Recording.steps`.
+        """
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one frame's features."""
-        return (POINTS, len(self.names)) if self.kind == "points" else (len(self.names),)
+        return (len(self.names),)
+
+    @property
+    def has_points(self) -> bool:
+        """Whether it is given positions, which augmentation can degrade."""
+        return set(POSITION) <= set(self.channels)
 
     @property
     def drift_groups(self) -> NDArray[np.float32]:
         """(`DRIFTS`, features): 1 where a feature belongs to the group."""
-        known = self.kind in ("rich", "points")
-        return np.array([[known and name.endswith(end) for name in self.names] for end in DRIFTS], np.float32)
+        return np.zeros((len(DRIFTS), len(self.names)), np.float32)
+
+    def on_tiles(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
+        """The same for arrays of (depth, tiles), with one frame's points in each tile."""
+        return self({name: values.ravel() for name, values in points.items()}, frame.ravel(), steps)
+
+    @staticmethod
+    def for_channels(kind: str, channels: Sequence[str]) -> "Featurizer":
+        """The built-in `paper`, `rich` or `points` featurizer that suits these channels.
+
+        Ready-made features pass through unchanged.
+        """
+        if kind not in BUILT_IN:
+            raise MordjaxError(f"Unknown features {kind!r}. Choose from {', '.join(BUILT_IN)}.")
+        if not channels:
+            raise MordjaxError("The recordings share no channel. Do not mix points with ready-made features.")
+        if set(POSITION) <= set(channels):
+            return BUILT_IN[kind].suited_to(channels)
+        if BUILT_IN[kind] is PointFeatures:
+            raise MordjaxError("These recordings hold ready-made features, and pointnet needs points.")
+        return GivenFeatures.suited_to(channels)
+
+
+@dataclass(frozen=True)
+class BuiltInFeaturizer(Featurizer):
+    """One that a model's folder describes in full, by its `kind` and the `quantities` that it summarises."""
+
+    kind: ClassVar[str]
+    quantities: tuple[str, ...]
+
+    @classmethod
+    def suited_to(cls, channels: Sequence[str]) -> Self:
+        return cls(tuple(channels))
+
+
+class GivenFeatures(BuiltInFeaturizer):
+    """Ready-made features, one row a frame, as they are."""
+
+    kind = "given"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.quantities
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.quantities
 
     def __call__(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
-        """Features of shape (frames, ..., names).
-
-        `points` maps each of `channels` to (points,). `frame` (points,) is each point's frame; rows past the
-        last frame are padding. `steps` (frames,) is `Recording.steps`. The row of a frame without points
-        means nothing. It is faster to give both as (depth, tiles), with one frame's points in each tile.
-        """
-        if self.kind == "given":
-            return jnp.stack([points[name].ravel()[: len(steps)] for name in self.quantities], axis=1)
-        blocks = [values for _, values in self._blocks(points, frame, steps)]
-        # XLA compiles each part of a longer concatenation on its own, which is slow.
-        parts = [stored(jnp.concatenate(blocks[i : i + 8])) for i in range(0, len(blocks), 8)]
-        return stored(jnp.concatenate(parts)).T
-
-    def _blocks(self, points: Points, frame: Array, steps: Array) -> Iterator[Block]:
-        points = {name: jnp.atleast_2d(points[name])[None] for name in self.channels}
-        owners = Owners.of(jnp.atleast_2d(frame), len(steps))
-        if self.kind == "paper":
-            return paper_blocks(points, owners, self.quantities)
-        return (rich_blocks if self.kind == "rich" else point_blocks)(points, owners, steps)
+        return jnp.stack([points[name][: len(steps)] for name in self.quantities], axis=1)
 
 
-def paper_blocks(points: Points, owners: Owners, quantities: Sequence[str]) -> Iterator[Block]:
-    """The point count, then the mean, std, variance, min and max of each quantity."""
-    columns = {**points, "range": distance_of(points)}
-    count, (mean, variance, low, high) = owners.summarise(jnp.concatenate([columns[q] for q in quantities]))
-    yield ("count",), count
-    names = [f"{quantity} {statistic}" for quantity in quantities for statistic in PAPER_STATISTICS]
-    yield names, jnp.stack([mean, jnp.sqrt(variance), variance, low, high], axis=1).reshape(len(names), -1)
+class _PointStatistics(BuiltInFeaturizer):
+    """Features that are computed in named blocks."""
+
+    @abstractmethod
+    def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]: ...
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(name for name in CHANNELS if name in POSITION or name in self.quantities)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _block_names(self)
+
+    def __call__(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
+        chex.assert_equal_shape([frame, *(points[name] for name in self.channels)])
+        chex.assert_rank(steps, 1)
+        tiles = {name: jnp.atleast_2d(points[name])[None] for name in self.channels}
+        segments = PointSegments.of(jnp.atleast_2d(frame), len(steps))
+        return concatenate([values for _, values in self.blocks(tiles, segments, steps)]).T
+
+    on_tiles = __call__
+
+
+class PaperFeatures(_PointStatistics):
+    """The count, and five statistics of each quantity: a channel, or `range`."""
+
+    kind = "paper"
+    is_quick = True
+
+    @classmethod
+    def suited_to(cls, channels: Sequence[str]) -> Self:
+        return cls(tuple(name for name in PREFERENCE if name in ("range", *channels))[:3])
+
+    def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
+        return paper_blocks(points, segments, self.quantities)
+
+
+class _CentredFeatures(_PointStatistics):
+    """Features of each frame as seen from its own centre."""
+
+    @classmethod
+    def suited_to(cls, channels: Sequence[str]) -> Self:
+        unused = "intensity" if "snr" in channels else "noise"
+        return cls(tuple(name for name in CHANNELS if name in channels and name != unused))
+
+    @property
+    def drift_groups(self) -> NDArray[np.float32]:
+        return np.array([[name.endswith(end) for name in self.names] for end in DRIFTS], np.float32)
+
+
+class RichFeatures(_CentredFeatures):
+    """Shape, motion and level."""
+
+    kind = "rich"
+
+    def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
+        return rich_blocks(points, segments, steps)
+
+
+class PointFeatures(_CentredFeatures):
+    """A row for each of a frame's 16 strongest points."""
+
+    kind = "points"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return POINTS, len(self.names)
+
+    def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
+        return point_blocks(points, segments, steps)
+
+
+BUILT_IN: dict[str, type[BuiltInFeaturizer]] = {
+    featurizer.kind: featurizer for featurizer in (PaperFeatures, RichFeatures, PointFeatures, GivenFeatures)
+}
 
 
 @cache
-def _names(featurizer: Featurizer) -> tuple[str, ...]:
+def _block_names(featurizer: _PointStatistics) -> tuple[str, ...]:
     names: list[str] = []
 
-    def collect(values: Array, rows: Array) -> None:
-        for block, _ in featurizer._blocks(dict.fromkeys(featurizer.channels, values), rows, rows):
+    def collect(values: Array, frame: Array) -> None:
+        points, segments = dict.fromkeys(featurizer.channels, values), PointSegments.of(frame, 1)
+        for block, _ in featurizer.blocks(points, segments, frame[0]):
             names.extend(block)
 
-    jax.eval_shape(collect, np.zeros(1, np.float32), np.zeros(1, np.int32))
+    jax.eval_shape(collect, np.zeros((1, 1, 1), np.float32), np.zeros((1, 1), np.int32))
     return tuple(names)

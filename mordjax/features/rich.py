@@ -9,42 +9,41 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mordjax.features.cloud import Cloud, Points, centre_cloud
-from mordjax.features.statistics import Owners, Summary
+from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, safe_divide, safe_sqrt
+from mordjax.runtime.kernels.segments import PointSegments, Summary
 
 AXES = ("x", "range", "z")
 SPEED_SCALE = 0.35
 """m/s. Doppler bins are even below this speed and logarithmic above it."""
 NEAR_DEPTH = 0.03
 """Metres behind the nearest point that still count as the scene's front."""
+EMPTY_COUNT = 0.25
+"""Stands in for the count of a frame without points, whose logarithm would be infinite."""
 
-Block = tuple[Sequence[str], Array]
-"""Names, and their values as (names, ..., frames)."""
 
-
-def rich_blocks(points: Points, owners: Owners, steps: Array) -> Iterator[Block]:
-    cloud = centre_cloud(points, owners)
+def rich_blocks(points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
+    cloud = centre_cloud(points, segments)
     spread = {f"{axis} offset": cloud.offset[i : i + 1] for i, axis in enumerate(AXES)}
     spread |= {"velocity": points["velocity"]} if "velocity" in points else {}
     levels = _levels(cloud, points)
     values = jnp.concatenate([*spread.values(), *levels.values()])
-    count, summary = owners.summarise(values)
+    count, summary = segments.summarise(values)
 
     def part(first: int, stop: int | None) -> Summary:
         return Summary._make(statistic[first:stop] for statistic in summary)
 
     yield timing(count, steps)
-    yield from _shape(cloud, owners, part(0, 3))
+    yield from _shape(cloud, segments, part(0, 3))
     if "velocity" in points:
-        yield from _motion(cloud, owners, part(3, 4), points["velocity"], count)
+        yield from _motion(cloud, segments, part(3, 4), points["velocity"], count)
     if levels:
-        yield from _level(cloud, owners, part(len(spread), None), values[len(spread) :], list(levels))
+        yield from _level(cloud, segments, part(len(spread), None), values[len(spread) :], list(levels))
 
 
 def timing(count: Array, steps: Array) -> Block:
     """The logarithms of the point count, and of the frames elapsed since the last frame with points."""
     gap = jnp.maximum(steps, 1).astype(count.dtype)[None]
-    return ("count", "gap"), jnp.log(jnp.concatenate([count, gap]))
+    return ("count", "gap"), jnp.log(jnp.concatenate([jnp.maximum(count, EMPTY_COUNT), gap]))
 
 
 def _levels(cloud: Cloud, points: Points) -> dict[str, Array]:
@@ -60,7 +59,7 @@ def _named(statistic: str, of: Sequence[str] = AXES) -> list[str]:
 
 def _spread(summary: Summary, of: Sequence[str]) -> Iterator[Block]:
     yield _named("mean", of), summary.mean
-    yield _named("std", of), jnp.sqrt(summary.variance)
+    yield _named("std", of), safe_sqrt(summary.variance)
     yield _named("min", of), summary.low
     yield _named("max", of), summary.high
 
@@ -73,29 +72,31 @@ def _soft_bins(values: Array, bins: int, width: float) -> Array:
     return jnp.maximum(1 - jnp.abs(position - centres), 0).reshape(len(values) * bins, *values.shape[1:])
 
 
-def _shape(cloud: Cloud, owners: Owners, summary: Summary) -> Iterator[Block]:
+def _shape(cloud: Cloud, segments: PointSegments, summary: Summary) -> Iterator[Block]:
     moment = cloud.weight * cloud.offset
-    square, tilt = owners.sum(moment * cloud.offset, moment * jnp.roll(cloud.offset, 1, axis=0))
+    square, tilt = segments.sum(moment * cloud.offset, moment * jnp.roll(cloud.offset, 1, axis=0))
     yield ("x centre", "z centre"), cloud.centre[::2]
     yield from _spread(summary, _named("offset"))
-    yield _named("width"), jnp.sqrt(square)
+    yield _named("width"), safe_sqrt(square)
     yield ("x-z tilt", "range-x tilt", "z-range tilt"), tilt
 
 
-def _motion(cloud: Cloud, owners: Owners, summary: Summary, velocity: Array, count: Array) -> Iterator[Block]:
+def _motion(
+    cloud: Cloud, segments: PointSegments, summary: Summary, velocity: Array, count: Array
+) -> Iterator[Block]:
     weight, offset = cloud.weight, cloud.offset
     away, towards = weight * jnp.maximum(velocity, 0), weight * jnp.maximum(-velocity, 0)
     bins = weight * _soft_bins(jnp.arcsinh(velocity / SPEED_SCALE), 7, 0.8)
     slices = weight * _soft_bins(offset, 5, 0.2)
-    sign, bins, moving, slices, receding, approaching, *moments = owners.sum(
+    sign, bins, moving, slices, receding, approaching, *moments = segments.sum(
         jnp.sign(velocity), bins, slices * velocity, slices, away, towards, away * offset, towards * offset
     )
     centre = receding - approaching
     yield from _spread(summary, ["velocity"])
     yield ("velocity centre",), centre
-    yield ("velocity width",), jnp.sqrt(*owners.sum(weight * (velocity - owners.per_point(centre)) ** 2))
-    yield ("velocity sign",), sign / count
-    yield [f"doppler bin {i}" for i in range(7)], jnp.sqrt(bins)
+    yield ("velocity width",), safe_sqrt(*segments.sum(weight * (velocity - segments.per_point(centre)) ** 2))
+    yield ("velocity sign",), safe_divide(sign, count)
+    yield [f"doppler bin {i}" for i in range(7)], safe_sqrt(bins)
 
     # Where the parts that recede and approach lie, and how each slice of the cloud moves.
     yield ("speed",), receding + approaching
@@ -107,17 +108,18 @@ def _motion(cloud: Cloud, owners: Owners, summary: Summary, velocity: Array, cou
 
 
 def _level(
-    cloud: Cloud, owners: Owners, summary: Summary, values: Array, names: list[str]
+    cloud: Cloud, segments: PointSegments, summary: Summary, values: Array, names: list[str]
 ) -> Iterator[Block]:
     # A small object on a floor is the nearest echo, though seldom the strongest.
-    nearness = jnp.exp(-(cloud.distance + owners.per_point(*owners.max(-cloud.distance))) / NEAR_DEPTH)
-    centre, front, total = owners.sum(cloud.weight * values, nearness * values[:2], nearness)
-    front, peak = front / total, summary.high[:1]
+    depth = cloud.distance + segments.per_point(*segments.max(-cloud.distance))
+    nearness = jnp.exp(-jnp.abs(depth) / NEAR_DEPTH)  # Padding may lie nearer, and would overflow.
+    centre, front, total = segments.sum(cloud.weight * values, nearness * values[:2], nearness)
+    front, peak = safe_divide(front, total), summary.high[:1]
     yield _named("mean (dB)", names), summary.mean
     yield _named("max (dB)", names), summary.high
     yield _named("centre (dB)", names), centre
     yield ("level min (dB)",), summary.low[:1]
-    yield ("level std",), jnp.sqrt(summary.variance[:1])
+    yield ("level std",), safe_sqrt(summary.variance[:1])
     yield ("peak over mean",), peak - summary.mean[:1]
     yield ("front under peak",), front[:1] - peak
     yield ("front cross-section (dB)",), front[1:]

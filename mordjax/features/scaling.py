@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import chex
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
@@ -38,7 +39,11 @@ def winsorise(rows: Array) -> Array:
 
 
 def fit_scaler(frames: Array) -> Scaler:
-    """The winsorised mean and standard deviation of each feature (the last axis)."""
+    """The winsorised mean and standard deviation of each feature of (frames, ..., features).
+
+    Returns a `Scaler` whose two fields are (features,).
+    """
+    chex.assert_shape(frames, (None, ..., None))
     rows = winsorise(frames.reshape(-1, frames.shape[-1]))
     offsets = rows - rows[:1]  # exactly zero for a constant, whatever the rounding of a mean
     centre, spread = rows[0] + offsets.mean(axis=0), offsets.std(axis=0)

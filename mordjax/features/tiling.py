@@ -2,26 +2,21 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
 from numpy.typing import NDArray
 
-from mordjax.compiling import aligned_empty, stored
 from mordjax.recording import MAX_FRAME_POINTS, Recording
+from mordjax.runtime import aligned_zeros
+from mordjax.runtime.kernels.segments import DEPTH
 
-DEPTH = 8
-"""Points in a tile."""
 BLOCK_POINTS = 4 * MAX_FRAME_POINTS
 BLOCK_TILES = BLOCK_POINTS // DEPTH
 BLOCK_FRAMES = 4_096
 
 
-class Reel:
+class PackedPoints:
     """The points of some recordings end to end, without a copy."""
 
     def __init__(self, channels: Sequence[str], recordings: Sequence[Recording]) -> None:
@@ -45,8 +40,8 @@ class Reel:
             first = stop
 
     def pack(self, blocks: Sequence[slice], rows: int) -> tuple[NDArray[Any], ...]:
-        """`tile`'s arguments, in a row for each block. Further rows are empty blocks."""
-        values = aligned_empty(rows, len(self.columns), BLOCK_POINTS + 2 * DEPTH)
+        """The points and tiles that `lay_out_tiles` takes, and the steps: a row a block, then empty rows."""
+        values = aligned_zeros(rows, len(self.columns), BLOCK_POINTS + 2 * DEPTH)
         tiles, steps = np.zeros((rows, 3, BLOCK_TILES), np.int32), np.zeros((rows, BLOCK_FRAMES), np.int32)
         for row, block in enumerate(blocks):
             self._copy(int(self.offsets[block.start]), int(self.offsets[block.stop]), values[row])
@@ -64,15 +59,3 @@ class Reel:
             begin, end = max(origin, first), min(self.firsts[i + 1], stop)
             for packed, column in zip(out, self.columns, strict=True):
                 packed[begin - first : end - first] = column[i][begin - origin : end - origin]
-
-
-def tile(values: Array, tiles: Array, steps: Array) -> tuple[Array, Array, Array]:
-    """A featurizer's arguments: the points as (channels, depth, tiles), each one's frame, and the steps.
-
-    `tiles` holds each tile's first point, the points left in its frame, and that frame. A tile that its
-    frame does not fill takes whatever follows, as padding.
-    """
-    first, left, frame = tiles
-    take = partial(lax.dynamic_slice_in_dim, values, slice_size=DEPTH, axis=1, allow_negative_indices=False)
-    filled = jnp.arange(DEPTH)[:, None] < left[None]
-    return stored(jax.vmap(take, out_axes=1)(first)).mT, jnp.where(filled, frame[None], BLOCK_FRAMES), steps

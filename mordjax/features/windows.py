@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import chex
 import jax
 from jax import Array, lax
 
@@ -12,6 +13,8 @@ def gather_windows(frames: Array, starts: Array, window: int) -> Array:
 
     JAX clamps a start that is out of range, so check them where they are made.
     """
+    chex.assert_rank(starts, 1)
+    chex.assert_axis_dimension_gteq(frames, 0, window)
     return jax.vmap(
         lambda start: lax.dynamic_slice_in_dim(frames, start, window, allow_negative_indices=False)
     )(starts)

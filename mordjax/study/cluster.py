@@ -15,9 +15,9 @@ from typing import Any
 from mordjax.errors import MordjaxError
 from mordjax.files import write_atomically
 from mordjax.report.folder import read_run, run_path
-from mordjax.study.bench import Bench, Job, by_program
-from mordjax.study.keys import versions
-from mordjax.training import setup
+from mordjax.runtime import setup
+from mordjax.study.executor import Job, StudyExecutor, in_training_order
+from mordjax.study.keys import arithmetic, versions
 
 DEFAULTS: dict[str, Any] = {"jobs": 4, "time": 60, "cpus_per_task": 2, "job_name": "mordjax"}
 SWITCHES = ("exclusive", "stderr_to_stdout", "use_srun")
@@ -36,6 +36,7 @@ class Cluster:
         self.folder, self.logs = folder.resolve(), folder.resolve() / "slurm"
         settings = DEFAULTS | {name.lower().replace("-", "_"): value for name, value in options.items()}
         self.size, self.local = settings.pop("jobs"), settings.get("cluster") == "local"
+        self.arithmetic = planned_arithmetic(options)
         if not isinstance(self.size, int) or self.size < 1:
             raise MordjaxError(f"--slurm jobs takes a whole number from 1 up, not {self.size!r}.")
         if not isinstance(settings["time"], int):
@@ -51,19 +52,19 @@ class Cluster:
         except (ValueError, TypeError) as error:
             raise MordjaxError(f"--slurm: {error}") from error
 
-    def train(self, bench: Bench, jobs: Sequence[Job]) -> Generator[Job, None, None]:
+    def train(self, study: StudyExecutor, jobs: Sequence[Job]) -> Generator[Job, None, None]:
         """Submit the jobs, and yield each as it reaches the folder, until the whole array has ended."""
         import cloudpickle
         from submitit.core.utils import FailedJobError, FailedSubmissionError
 
         # Every job of the array gets a like share of each method, so that they end together.
-        ordered = [job for group in by_program(jobs).values() for job in group]
+        ordered = in_training_order(jobs)
         shares = [ordered[i :: self.size] for i in range(min(self.size, len(ordered)))]
         for job in jobs:
             if not read_run(self.folder, job.key):
                 run_path(self.folder, job.key).unlink(missing_ok=True)
         parcel, array = self.logs / f"data-{secrets.token_hex(6)}.pkl", []
-        write_atomically(parcel, cloudpickle.dumps((replace(bench), versions())))
+        write_atomically(parcel, cloudpickle.dumps((replace(study), versions(), self.arithmetic)))
         try:
             array = self.executor.map_array(lambda share: _work(parcel, share, parcel.parents[1]), shares)
             waiting, ended, polls = list(jobs), False, count(1)
@@ -92,6 +93,16 @@ class Cluster:
         return queue.returncode == 0 and array[0].job_id.partition("_")[0] not in queue.stdout.split()
 
 
+def planned_arithmetic(options: Mapping[str, Any] | None) -> dict[str, str]:
+    """`arithmetic` where the runs will train. A login node has no GPU, so on Slurm the options must tell."""
+    if options is None or options.get("cluster") == "local":
+        return arithmetic()
+    asks_for_gpu = any(
+        "gpu" in name.lower() or (name == "gres" and "gpu" in value) for name, value in options.items()
+    )
+    return arithmetic() | {"back end": "gpu" if asks_for_gpu else "cpu"}
+
+
 def _typed(name: str, value: Any) -> Any:
     """A command line gives text where submitit takes a list or a boolean."""
     if not isinstance(value, str):
@@ -107,10 +118,15 @@ def _work(parcel: Path, jobs: Sequence[Job], folder: Path) -> None:
     import cloudpickle
 
     setup()
-    bench, expected = cloudpickle.loads(parcel.read_bytes())
+    study, expected, planned = cloudpickle.loads(parcel.read_bytes())
     if versions() != expected:
         raise MordjaxError(
             "mordjax or its libraries changed since these jobs were submitted. Run the study again."
         )
-    for _ in bench.train(bench.prepare(jobs, print), folder, print):
+    if arithmetic() != planned:
+        raise MordjaxError(
+            f"These runs were planned for {planned}, but this node has {arithmetic()}. Ask for a GPU, as in "
+            "--slurm gpus_per_node=1, if and only if JAX finds one on the nodes."
+        )
+    for _ in study.launch(jobs, folder, print):
         pass

@@ -12,9 +12,10 @@ import numpy as np
 
 import mordjax
 from mordjax.data.splits import Split
+from mordjax.runtime import tuning_enabled
 from mordjax.training import Method, Task, pack, score_windows, train
 
-RESULT_CODE = ("recording", "data", "compiling", "features", "models", "training")
+RESULT_CODE = ("recording", "data", "runtime", "features", "models", "adaptation", "training", "pipeline")
 LIBRARIES = ("jax", "jaxlib", "flax", "optax", "numpy")
 
 
@@ -27,9 +28,19 @@ def versions() -> dict[str, str]:
     """The libraries' versions, and a hash of the package's source where it affects a result."""
     root = Path(mordjax.__file__).parent
     files = [file for package in RESULT_CODE for file in sorted((root / package).rglob("*.py"))]
-    files += [root / "study" / name for name in ("bench.py", "records.py")]
+    files += [root / "study" / name for name in ("executor.py", "records.py")]
     code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return {"code": code} | {name: version(name) for name in LIBRARIES}
+
+
+def arithmetic() -> dict[str, str]:
+    """What decides how this process rounds, and so which weights a seed leads to."""
+    precision = "64 bits" if jax.config.values["jax_enable_x64"] else "32 bits"
+    return {
+        "back end": jax.default_backend(),
+        "tuning": "on" if tuning_enabled() else "off",
+        "numbers": precision,
+    }
 
 
 def describe(method: Method) -> str:
@@ -47,7 +58,9 @@ def trace(method: Method, task: Task) -> list[Any]:
     def run(key: jax.Array, data: Any, hyper: Any) -> Any:
         trained = train(method, task, key, data, hyper)
         recogniser = method.recogniser(task.classes)
-        return trained, score_windows(recogniser, trained.params, trained.scaler, frames, task.window)
+        return trained, score_windows(
+            recogniser, trained.params, trained.scaler, frames, task.window, state=trained.state
+        )
 
     views = frames[:, None] if method.copies else frames
     data = pack(method, views, rows, Split._make([rows[:1]] * len(Split._fields)), task.window)

@@ -2,7 +2,7 @@
 
 import datetime
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import product
@@ -14,9 +14,11 @@ from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Dataset
 from mordjax.data.holdout import FOLDS
 from mordjax.errors import MordjaxError
+from mordjax.pipeline.prepare import classes_of
 from mordjax.report.folder import FORMAT, Index
-from mordjax.study.bench import Bench, Job
+from mordjax.runtime import is_own_code
 from mordjax.study.checks import check_jobs
+from mordjax.study.executor import Job, StudyExecutor
 from mordjax.study.keys import describe, digest, program_hash, versions
 from mordjax.study.pairs import Filter, list_pairs
 from mordjax.study.variants import Sweep, Variant, fully_labelled, list_variants
@@ -49,8 +51,15 @@ class Settings:
 class Plan:
     """Making one checks every run's data. `jobs` holds each distinct run once, the ceilings last."""
 
-    def __init__(self, dataset: Dataset, methods: Sequence[str | Method], settings: Settings) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        methods: Sequence[str | Method],
+        settings: Settings,
+        arithmetic: Mapping[str, str],
+    ) -> None:
         s = self.settings = settings
+        self.arithmetic = arithmetic
         fixed = {name: n for name in ("window", "steps", "batch_size") if (n := getattr(s, name)) is not None}
         self.variants = list_variants(methods, fixed, s.sweep)
         self.cells = list_pairs(dataset, s.vary, s.within, s.source, s.target, s.same_domain, s.leave_one_out)
@@ -62,12 +71,14 @@ class Plan:
         factors = tuple(sorted({s.vary, *s.within, *s.source, *s.target}))
         # More labels always win, so a budget is a cost to report and never a setting to select.
         selects = any(values[1:] for name, values in s.sweep.items() if name != "label_percent")
-        self.bench = Bench(dataset, factors, s.group, s.protocol, selects)
+        self.executor = StudyExecutor(dataset, factors, s.group, s.protocol, selects)
         self._windows = sorted({variant.window for variant in self.variants})
         for window in self._windows:
-            self.bench.splitter(window)
-        self._shared = digest(dataset.fingerprint, versions(), factors, s.group, s.protocol, selects)
-        self._hash = cache(lambda program, window: program_hash(program, self.bench.task(program, window)))
+            self.executor.splitter(window)
+        self._shared = digest(
+            dataset.fingerprint, versions(), arithmetic, factors, s.group, s.protocol, selects
+        )
+        self._hash = cache(program_hash)
 
         self.jobs: dict[str, Job] = {}
         runs = [
@@ -76,40 +87,44 @@ class Plan:
             for pair, variant in product(range(len(self.cells)), self.variants)
             for key, seed, fold in self._add(variant, pair, s.seeds)
         ]
-        notes = self._notes() + check_jobs(self.bench, list(self.jobs.values()))
+        notes = self._notes() + check_jobs(self.executor, list(self.jobs.values()))
         network = self.variants[-1]
         self.index = self._index(runs, notes, network, self._ceilings(network))
 
     def _add(self, variant: Variant, cell: int, seeds: int) -> list[tuple[str, int, int | None]]:
         method, window, pair = variant.method, variant.window, self.cells[cell].pair
-        code = self._hash(method.program(), window) if variant.own else None
+        code = None
+        if not is_own_code(method):
+            task = self.executor.prepare(Job("", method, window, pair, 0, self.folds[0])).task
+            code = self._hash(method.program(), task)
         common = digest(self._shared, describe(method), code, window, pair)
         added = [(digest(common, seed, fold), seed, fold) for seed, fold in product(range(seeds), self.folds)]
         self.jobs |= {key: Job(key, method, window, pair, seed, fold) for key, seed, fold in added}
         return added
 
     def _ceilings(self, network: Variant) -> list[dict[str, object]]:
-        """One seed for each target that has labelled training windows, shared by that target's pairs."""
-        if not self.settings.ceiling or self.bench.validate:
+        """One seed for each target with two classes to train on, shared by that target's pairs."""
+        if not self.settings.ceiling or self.executor.validate:
             return []
-        splitter = self.bench.splitter(network.window)
+        splitter = self.executor.splitter(network.window)
         by_target: dict[tuple[int, ...], list[str]] = {}
         ceilings = []
         for i, (pair, *_) in enumerate(self.cells):
             if pair.target not in by_target:
-                possible = all(len(splitter.split(pair, 0, 100, fold).labelled) for fold in self.folds)
+                labelled = (splitter.split(pair, 0, 100, fold).labelled for fold in self.folds)
+                possible = all(len(classes_of(splitter.timeline, starts)) > 1 for starts in labelled)
                 added = self._add(fully_labelled(network), i, 1) if possible else []
                 by_target[pair.target] = [key for key, *_ in added]
             ceilings += [{"key": key, "pair": i} for key in by_target[pair.target]]
         return ceilings
 
     def _notes(self) -> list[str]:
-        s, entries = self.settings, self.bench.dataset.entries
-        notes = [self.bench.splitter(self._windows[0]).describe(s.folds)]
+        s, entries = self.settings, self.executor.dataset.entries
+        notes = [self.executor.splitter(self._windows[0]).describe(s.folds)]
         for side, chosen in {"Sources": s.source, "Targets": s.target}.items():
             notes += [f"{side} have {name}={' or '.join(chosen[name])}." for name in chosen if name != s.vary]
         for window in self._windows:
-            timeline = self.bench.splitter(window).timeline
+            timeline = self.executor.splitter(window).timeline
             if len(timeline.starts):
                 median = np.median(timeline.seconds(timeline.starts))
                 notes.append(f"A window of {window} frames spans a median of {median:.1f} s.")
@@ -118,10 +133,10 @@ class Plan:
         used = {row for cell in self.cells for row in (*cell.pair.source, *cell.pair.target)}
         if unused := len(entries) - len(used):
             notes.append(f"{unused:,} of {len(entries):,} recordings are in no pair.")
-        return notes + mismatch_notes(self.bench.dataset)
+        return notes + mismatch_notes(self.executor.dataset)
 
     def _index(self, runs: list[dict], notes: list[str], network: Variant, ceilings: list[dict]) -> Index:
-        dataset = self.bench.dataset
+        dataset, splitter = self.executor.dataset, self.executor.splitter(self._windows[0])
         return {
             "format": FORMAT,
             "data": dataset.name,
@@ -129,11 +144,12 @@ class Plan:
             "classes": dataset.classes,
             "settings": asdict(self.settings),
             "folds": len(self.folds),
-            "selects": self.bench.validate,
+            "selects": self.executor.validate,
+            "group": splitter.group,
             "notes": notes,
             "methods": {
                 v.column: {
-                    "adapts": v.method.adapts or v.method.label_percent > 0,
+                    "adapts": v.method.sees_target,
                     "steps": v.method.steps,
                     "fields": describe(v.method),
                 }
@@ -144,13 +160,15 @@ class Plan:
                 "data hash": dataset.fingerprint,
                 "mordjax": __version__,
                 **versions(),
+                **self.arithmetic,
                 "python": platform.python_version(),
             },
             "recordings": {
                 "names": [entry.recording.name for entry in dataset.entries],
                 "labels": [entry.label for entry in dataset.entries],
-                "people": [entry.factors.get("subject", "") for entry in dataset.entries],
-                "offsets": self.bench.splitter(self._windows[0]).timeline.offsets.tolist(),
+                "people": [entry.factors.get(dataset.person_factor or "", "") for entry in dataset.entries],
+                "groups": [entry.factors.get(splitter.group or "", "") for entry in dataset.entries],
+                "offsets": splitter.timeline.offsets.tolist(),
             },
             "pairs": [
                 {"within": cell.within, "source": cell.source, "target": cell.target, "same": cell.same}

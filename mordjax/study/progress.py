@@ -28,7 +28,7 @@ def progress_bar(
 
     def doing(stage: str) -> None:
         bar.update(task, description=printable(stage))
-        if not live and not stage.startswith("compiling"):
+        if not live:
             console.print(f"{bar.tasks[0].completed:,.0f}/{total:,} {printable(stage)}")
 
     with bar:

@@ -4,23 +4,24 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from mordjax.data import Dataset, load_dataset
+from mordjax.data import Dataset
 from mordjax.data.dataset import Selection
 from mordjax.data.frames import WINDOW
 from mordjax.errors import MordjaxError
+from mordjax.pipeline import prepare_dataset
+from mordjax.pipeline.prepare import TooFewLabels
 from mordjax.report import Results, write_report
 from mordjax.report.folder import check_folder, write_index
-from mordjax.study.bench import by_program
-from mordjax.study.checks import BudgetTooSmall
-from mordjax.study.cluster import Cluster
+from mordjax.study.cluster import Cluster, planned_arithmetic
 from mordjax.study.keys import trace
 from mordjax.study.plan import Plan, Settings
 from mordjax.study.progress import progress_bar
@@ -64,7 +65,7 @@ def run_study(
     folder = None if out is None else Path(out).expanduser()
     if folder:
         check_folder(folder)
-    dataset = load_dataset(data)
+    dataset, _ = prepare_dataset(data)
     settings = Settings(
         vary=dataset.factor(vary),
         within=tuple(dict.fromkeys(map(dataset.factor, _several(within)))),
@@ -82,11 +83,15 @@ def run_study(
         sweep=read_sweep(sweep or {}),
         ceiling=bool(ceiling),
     )
-    plan = _default_plan(dataset, settings) if methods is None else Plan(dataset, _several(methods), settings)
+    make_plan = partial(Plan, dataset, settings=settings, arithmetic=planned_arithmetic(slurm))
+    if methods is None:
+        plan = _default_plan(make_plan, DEFAULT_METHODS, sweeps_labels="label_percent" in settings.sweep)
+    else:
+        plan = make_plan(_several(methods))
     if folder:
         return _carry_out(plan, folder, slurm, dry_run, quiet, report=True)
     scratch = tempfile.mkdtemp(prefix="mordjax-")
-    remove = weakref.finalize(plan.bench, shutil.rmtree, scratch, ignore_errors=True)
+    remove = weakref.finalize(plan.executor, shutil.rmtree, scratch, ignore_errors=True)
     results = _carry_out(plan, Path(scratch), None, dry_run, quiet, report=False)
     # From here the runs' files last as long as the results that read them.
     remove.detach()
@@ -94,14 +99,14 @@ def run_study(
     return results
 
 
-def _default_plan(dataset: Dataset, settings: Settings, methods: Sequence[str] = DEFAULT_METHODS) -> Plan:
+def _default_plan(make_plan: Callable[..., Plan], methods: Sequence[str], sweeps_labels: bool) -> Plan:
     """A first capture is often too short for a label budget, which should not cost it the other methods."""
     try:
-        return Plan(dataset, methods, settings)
-    except BudgetTooSmall as error:
-        if error.method not in methods or "label_percent" in settings.sweep:
+        return make_plan(methods)
+    except TooFewLabels as error:
+        if error.method not in methods or sweeps_labels:
             raise
-        plan = _default_plan(dataset, settings, [name for name in methods if name != error.method])
+        plan = _default_plan(make_plan, [name for name in methods if name != error.method], sweeps_labels)
         plan.index["notes"].append(f"Left out {error}")
         return plan
 
@@ -125,17 +130,19 @@ def _carry_out(
     results = Results(folder, plan.index)
     jobs = [job for key, job in plan.jobs.items() if key not in results.records]
     if dry_run or slurm is not None:  # Training here would find a network that does not fit by itself.
-        for method, window in by_program(jobs):
-            trace(method, plan.bench.task(method, window))
+        for method, task in dict.fromkeys(
+            (job.method.program(), plan.executor.prepare(job).task) for job in jobs
+        ):
+            trace(method, task)
     if dry_run:
         return results
     cluster = Cluster(slurm, folder) if slurm is not None and jobs else None
     with progress_bar(len(plan.jobs), len(plan.jobs) - len(jobs), quiet) as (doing, count):
         if cluster:
             doing(f"waiting for Slurm; its logs are in {cluster.logs}")
-            finished = cluster.train(plan.bench, jobs)
+            finished = cluster.train(plan.executor, jobs)
         else:
-            finished = plan.bench.train(plan.bench.prepare(jobs, doing), folder, doing)
+            finished = plan.executor.launch(jobs, folder, doing)
         write_index(folder, plan.index)
         if report:  # Matplotlib is slow to import, and just now a core is busy compiling.
             import_module("mordjax.report.figures")

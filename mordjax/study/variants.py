@@ -19,8 +19,6 @@ class Variant(NamedTuple):
     method: Method
     window: int
     setting: dict[str, float]
-    own: bool
-    """Whether the user built the method, so that it may hold code from outside the package."""
 
     @property
     def column(self) -> str:
@@ -65,7 +63,7 @@ def list_variants(methods: Sequence[str | Method], fixed: Mapping[str, int], swe
         hyper = method.hyper._replace(
             **{name: changes.pop(name) for name in Hyper._fields if name in changes}
         )
-        variant = Variant(replace(method, hyper=hyper, **changes), window, setting, isinstance(given, Method))
+        variant = Variant(replace(method, hyper=hyper, **changes), window, setting)
         if variants.setdefault(variant.column, variant).method != variant.method:
             raise MordjaxError(f"Two different methods are both named {variant.column!r}. Rename one.")
     return list(variants.values())
@@ -85,6 +83,7 @@ def fully_labelled(variant: Variant) -> Variant:
         variant.method,
         name="fully labelled",
         loss=None,
+        self_training=None,
         scaling="source",
         use_source=False,
         label_percent=100,

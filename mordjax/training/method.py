@@ -1,18 +1,22 @@
 """A method: a frozen record of everything that decides how a run trains."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self, get_args
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import flax.linen as nn
+import jax
+import numpy as np
+import optax
 from jax import Array
 
+from mordjax.adaptation import SelfTraining
 from mordjax.errors import MordjaxError
-from mordjax.features import Featurizer
+from mordjax.features import Featurizer, Scaler
 from mordjax.features.degrade import DEGRADATIONS
 from mordjax.models import Head, Recogniser
-from mordjax.training.losses import self_training
-from mordjax.training.step import Step
+from mordjax.training.losses import Step
 
 MAX_STEPS = 100_000
 MAX_BATCH_SIZE = 4_096
@@ -31,10 +35,30 @@ class Hyper(NamedTuple):
     weight_decay: float = 0.0
     label_smoothing: float = 0.0
     loss_weight: float = 1.0
+    """Multiplies the method's loss, and the pseudo-labels' cross-entropy in self-training."""
     augmentation: float = 1.0
     """Multiplies the size of the augmentation, in a method that augments."""
     cluster_weight: float = 30.0
     """How far self-training trusts the target's clusters over the head; 0 is not at all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    """Weights to start from, in place of random ones.
+
+    `params` maps `encoder`, `head` or both to their parameters. `state` holds their other Flax collections,
+    such as `batch_stats`, in the same way. `scaler`, if given, is the scaling that they were trained with.
+    """
+
+    params: Mapping[str, Any]
+    state: Mapping[str, Any] = field(default_factory=dict)
+    scaler: Scaler | None = None
+
+    def __repr__(self) -> str:
+        """It holds a hash of the values, because a stored run is named by its method's `repr`."""
+        leaves = jax.tree.leaves([self.params, self.state, self.scaler])
+        digest = hashlib.sha256(b"".join(np.asarray(leaf).tobytes() for leaf in leaves)).hexdigest()
+        return f"Pretrained({', '.join(self.params)}: {digest[:24]})"
 
 
 @dataclass(frozen=True)
@@ -64,43 +88,62 @@ class Method:
     label_percent: float = 0
     use_source: bool = True
     hyper: Hyper = Hyper()  # noqa: RUF009 (a tuple, so safe to share)
+    self_training: SelfTraining | None = None
+    optimiser: optax.GradientTransformation | None = None
+    """In place of AdamW, which `schedule` and `hyper` set. Its parameters are a dict of `encoder` and `head`,
+    and of `loss` if that has any."""
+    pretrained: Pretrained | None = None
 
     def __post_init__(self) -> None:
         limits = {"steps": (1, MAX_STEPS), "batch_size": (2, MAX_BATCH_SIZE), "label_percent": (0, 100)}
         limits |= {"crop": (0, 1), "copies": (0, len(DEGRADATIONS))}
-        for field, (low, high) in limits.items():
-            if not low <= getattr(self, field) <= high:
+        for name, (low, high) in limits.items():
+            if not low <= getattr(self, name) <= high:
                 raise MordjaxError(
-                    f"{self.name}: {field} runs from {low} to {high:,}, not {getattr(self, field)}."
+                    f"{self.name}: {name} runs from {low} to {high:,}, not {getattr(self, name)}."
                 )
-        for field, kind in {"scaling": Scaling, "schedule": Schedule}.items():
-            if getattr(self, field) not in (choices := get_args(kind)):
+        for name, kind in {"scaling": Scaling, "schedule": Schedule}.items():
+            if getattr(self, name) not in (choices := get_args(kind)):
                 raise MordjaxError(
-                    f"{self.name}: {field} is one of {', '.join(choices)}, not {getattr(self, field)!r}."
+                    f"{self.name}: {name} is one of {', '.join(choices)}, not {getattr(self, name)!r}."
                 )
         if self.steps * self.batch_size > MAX_DRAWS:
             raise MordjaxError(f"{self.name}: steps × batch_size is over {MAX_DRAWS:,}. Lower one of them.")
-        if not self.use_source and not self.label_percent and not self.self_trains:
+        if not self.use_source and not self.label_percent and not self.self_training:
             raise MordjaxError(f"{self.name} learns from the target's labels alone. Give it some, as in @10.")
-
-        if self.scaling == "matched" and not self.self_trains:
-            raise MordjaxError(f"{self.name}: matched scaling needs the self-training loss.")
+        if self.scaling == "matched" and not self.self_training:
+            raise MordjaxError(f"{self.name}: matched scaling needs self_training.")
 
     @property
-    def self_trains(self) -> bool:
-        return self.loss is self_training
+    def trains_on_unlabelled(self) -> bool:
+        return self.loss is not None or self.self_training is not None
 
     @property
     def adapts(self) -> bool:
         """Whether it sees the target's unlabelled frames."""
-        return self.loss is not None or self.scaling != "source"
+        return self.trains_on_unlabelled or self.scaling != "source"
+
+    @property
+    def sees_target(self) -> bool:
+        return self.adapts or self.label_percent > 0
+
+    @property
+    def rounds(self) -> int:
+        """Of self-training. Round `i` begins at step `i * steps // rounds`."""
+        return min(self.self_training.rounds, self.steps) if self.self_training else 1
+
+    @property
+    def warm_up_rounds(self) -> int:
+        return int(self.self_training.warm_up * self.rounds) if self.self_training else 0
 
     def featurizer(self, channels: tuple[str, ...]) -> Featurizer:
+        """The featurizer that it uses on recordings with these channels."""
         if isinstance(self.features, Featurizer):
             return self.features
         return Featurizer.for_channels(self.features, channels)
 
     def recogniser(self, classes: int) -> Recogniser:
+        """The encoder, with a head for that many classes."""
         return Recogniser(self.encoder, Head(classes, self.hidden, self.cosine_head))
 
     def program(self) -> Self:

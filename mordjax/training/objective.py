@@ -1,58 +1,73 @@
-"""The quantity that one step descends: cross-entropy on what is labelled, plus the method's loss."""
+"""The quantity that one step descends: cross-entropy on what is labelled, plus the adaptation terms."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
+import optax
 from jax import Array
 
-from mordjax.models import Recogniser
-from mordjax.training.losses import cross_entropy
+from mordjax.adaptation import cross_entropy
+from mordjax.models.networks import encode
+from mordjax.training.losses import Step, View
 from mordjax.training.method import Hyper
-from mordjax.training.step import Step, View
 
 
 class Minibatch(NamedTuple):
-    """Equal batches end to end: source, labelled target, unlabelled target, as far as the method has them."""
+    """Scaled windows: first the labelled ones, source before target, and then any unlabelled ones."""
 
     windows: Array
-    augmented: Array | None
+    """(batch, frames, ..., features)"""
     labels: Array
-    """Of the leading windows, which are those that have one."""
-    progress: Array
+    """(labelled,)"""
+    augmented: Array | None = None
+    """What the network learns from in place of `windows`. It may have fewer frames."""
     pseudo_labels: Array | None = None
+    """(unlabelled, classes), in self-training."""
+    among: Array | None = None
+    """(labelled, classes): the classes that compete for each labelled window. By default, all."""
+    mask: Array | None = None
+    """(batch, frames), false for the padding of `windows`."""
+    augmented_mask: Array | None = None
 
 
 class Objective(nn.Module):
-    """A recogniser and an adaptation loss. With `Conv1D` and `DANN` it is the paper's Figure 8b."""
+    """A minibatch → the loss, a scalar, and the logits of its labelled windows."""
 
-    recogniser: Recogniser
+    encoder: nn.Module
+    head: nn.Module
     loss: Callable[[Step], Array] | None
 
-    @nn.compact
-    def __call__(self, batch: Minibatch, hyper: Hyper) -> Array:
-        head, taught = self.recogniser.head, len(batch.labels)
-        embeddings = self.recogniser.encoder(batch.windows if batch.augmented is None else batch.augmented)
-        logits = head(embeddings[:taught])
-        total = cross_entropy(logits, batch.labels, hyper.label_smoothing).sum() / max(taught, 1)
-        if self.loss is None:
-            return total
+    def __call__(self, batch: Minibatch, progress: Array, hyper: Hyper) -> tuple[Array, Array]:
+        is_plain, labelled = batch.augmented is None, len(batch.labels)
+        windows, mask = (batch.windows, batch.mask) if is_plain else (batch.augmented, batch.augmented_mask)
+        embeddings = encode(self.encoder, jnp.asarray(windows), mask, train=True)
+        logits = self.head(embeddings[:labelled])
+        total = cross_entropy(logits, batch.labels, hyper.label_smoothing, batch.among).sum() / max(
+            labelled, 1
+        )
+        if len(embeddings) == labelled:
+            return total, logits
 
-        size = min(len(embeddings) - taught, taught)
-        rows = {"source": slice(size), "target": slice(taught, None)}
+        size = min(len(embeddings) - labelled, labelled)
+        rows = {"source": slice(size), "target": slice(labelled, None)}
         views = {
             "source": View(embeddings[:size], logits[:size]),
-            "target": View(embeddings[taught:], head(embeddings[taught:])),
+            "target": View(embeddings[labelled:], self.head(embeddings[labelled:])),
         }
 
         def plain(name: str) -> View:
-            return (
-                views[name] if batch.augmented is None else View(*self.recogniser(batch.windows[rows[name]]))
-            )
+            if is_plain:
+                return views[name]
+            own_mask = None if batch.mask is None else batch.mask[rows[name]]
+            found = encode(self.encoder, batch.windows[rows[name]], own_mask, train=True)
+            return View(found, self.head(found))
 
-        labels = batch.labels[:size]
-        step = Step(
-            views["source"], labels, views["target"], batch.progress, batch.pseudo_labels, head, plain
-        )
-        return total + jnp.asarray(hyper.loss_weight) * self.loss(step)
+        source, target, weight = views["source"], views["target"], jnp.asarray(hyper.loss_weight)
+        if batch.pseudo_labels is not None:
+            total += weight * optax.softmax_cross_entropy(target.logits, batch.pseudo_labels).mean()
+        if self.loss is not None:
+            step = Step(source, batch.labels[:size], target, progress, batch.pseudo_labels, self.head, plain)
+            total += weight * self.loss(step)
+        return total, logits

@@ -70,6 +70,7 @@ def pack(
 ) -> RunData:
     """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind.
 
+    `frames` is what `featurize` gives for a `Timeline`'s recordings, and `labels` are the timeline's.
     `out` is where the frames go, if it is given. Its length sets the padding.
     """
     views, seen = by_view(frames, method.copies), visible(method, split)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from mordjax.adaptation import SelfTraining
 from mordjax.errors import MordjaxError
 from mordjax.models import MLP, TCN, Conv1D, PointNet
 from mordjax.training import losses
@@ -27,15 +28,17 @@ MODELS = {
     "pointnet": replace(_TCN, name="pointnet", encoder=PointNet(), features="points", copies=0),
 }
 LOSSES: dict[str, dict[str, Any]] = {
-    "none": {},
-    "dann": {"loss": losses.DANN()},
-    "coral": {"loss": losses.coral},
-    "mmd": {"loss": losses.mmd},
-    "cdan": {"loss": losses.CDAN()},
-    "mcc": {"loss": losses.mcc},
-    "mme": {"loss": losses.mme, "cosine_head": True},
+    "dann": {"loss": losses.DomainLoss()},
+    "coral": {"loss": losses.coral_loss},
+    "mmd": {"loss": losses.mmd_loss},
+    "cdan": {"loss": losses.ConditionalDomainLoss()},
+    "mcc": {"loss": losses.mcc_loss},
+    "mme": {"loss": losses.mme_loss, "cosine_head": True},
     "adamatch": {"loss": losses.AdaMatch(), "augment": True},
-    "selftrain": {"loss": losses.self_training, "scaling": "matched", "augment": True, "steps": 800},
+}
+OTHER_CHANGES: dict[str, dict[str, Any]] = {
+    "none": {},
+    "selftrain": {"self_training": SelfTraining(), "scaling": "matched", "augment": True, "steps": 800},
     "scaling": {"scaling": "domain"},
     "target": {"use_source": False},
 }
@@ -45,22 +48,27 @@ DEFAULT_METHODS = (*PAPER_METHODS, "robust", "adapt")
 
 
 def get_method(name: str | Method) -> Method:
-    """The method that a name such as `uda`, `adapt@10` or `tcn+coral` stands for."""
+    """The method that a name such as `uda`, `adapt@10`, `tcn+coral` or `adapt+coral` stands for."""
     if isinstance(name, Method):
         return name
     name = "".join(name.lower().split())
     base, at, budget = name.partition("@")
-    model, plus, loss = PRESETS.get(base, base).partition("+")
-    if model not in MODELS or (plus and loss not in LOSSES):
+    first, *added = base.split("+")
+    model, *parts = *PRESETS.get(first, first).split("+"), *added
+    changes = LOSSES | OTHER_CHANGES
+    if model not in MODELS or not changes.keys() >= set(parts):
         raise MordjaxError(
             f"Unknown method {name!r}. Choose from {', '.join(DEFAULT_METHODS)}, or MODEL+LOSS[@N] "
-            f"with a model from {', '.join(MODELS)} and a loss from {', '.join(LOSSES)}."
+            f"with a model from {', '.join(MODELS)} and a loss from {', '.join(changes)}."
         )
+    if sum(part in LOSSES for part in parts) > 1:
+        raise MordjaxError(f"{name!r} has two losses. Choose one, or add them up in a function of your own.")
     budget = budget.removesuffix("%")
     percent = float(budget) if budget.replace(".", "", 1).isdecimal() else 0
-    if (at or base == "ssda") and not 0 < percent <= 100:
+    if (at or first == "ssda") and not 0 < percent <= 100:
         raise MordjaxError(
             f"{name!r} needs the percentage of target frames to label, up to 100, as in {base}@10."
         )
     name = f"{base}@{percent:g}" if at else base
-    return replace(MODELS[model], name=name, label_percent=percent, **LOSSES[loss or "none"])
+    fields = {field: value for part in parts for field, value in changes[part].items()}
+    return replace(MODELS[model], name=name, label_percent=percent, **fields)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -30,6 +31,16 @@ class Stream(NamedTuple):
         positions = (jnp.arange(size, dtype=jnp.float32) + 0.5) / size
         rows = (positions * self.count.astype(jnp.float32)).astype(jnp.int32)
         return Stream(self.starts[rows], None if self.labels is None else self.labels[rows], jnp.int32(size))
+
+    def in_pieces(self, size: int) -> "Stream":
+        """A stream without padding, cut into streams of `size` along a new first axis."""
+        rows = jax.tree.map(lambda x: x.reshape(-1, size), self._replace(count=jnp.zeros_like(self.starts)))
+        return rows._replace(count=jnp.full(len(rows.starts), size))
+
+    def classes_present(self, classes: int) -> Array:
+        """(classes,) whether each has a window."""
+        is_real = jnp.arange(len(self.starts)) < self.count
+        return jnp.zeros(classes, bool).at[self.labels].max(is_real)
 
     def windows(self, frames: Array, window: int) -> Array:
         """The undegraded windows."""

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from mordjax.classifier.translation import translate
 
 import mordjax as mj
-from mordjax.classifier.translation import translate
 
 FORMAT1 = Path(__file__).parent / "format1"
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from mordjax.classifier.course import plan_course
 from scipy.special import softmax
 
 import mordjax as mj
 from mordjax.classifier.confidence import fit_temperature
-from mordjax.classifier.course import plan_course
 from mordjax.classifier.description import arrays
 
 HERE, THERE = {"height": 7}, {"height": 53}

@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mordjax.training.descent import Descent, Draws
+from mordjax.training.rounds import POOL_WINDOWS
 
 from mordjax import Dataset, run_study
 from mordjax.features import gather_windows
 from mordjax.training import Batch, Hyper, batching, pack, train
 from mordjax.training.batching import run_key
-from mordjax.training.descent import Descent, Draws
-from mordjax.training.rounds import POOL_WINDOWS
 
 
 @pytest.fixture(scope="module")

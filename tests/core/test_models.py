@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mordjax.compiling import compiler_options
+from mordjax.models.convolution import output_length
 
 from mordjax import MordjaxError, get_method
 from mordjax.classifier.network import Network
-from mordjax.compiling import compiler_options
 from mordjax.features import Scaler
 from mordjax.models import TCN, Conv1D, Discriminator, Head, PointNet, reversal
-from mordjax.models.convolution import output_length
 from mordjax.training import score_windows, scoring
 
 

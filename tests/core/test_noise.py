@@ -2,9 +2,8 @@
 
 import jax
 import numpy as np
-from scipy import stats
-
 from mordjax.features.noise import cheap_key
+from scipy import stats
 
 DRAWS = 20_000
 

@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 import pytest
+from mordjax.training.profile import Profile, matched_scaler, mix_trust
+from mordjax.training.teacher import teach
 
 from mordjax.features import Scaler
 from mordjax.training import Hyper
-from mordjax.training.profile import Profile, matched_scaler, mix_trust
-from mordjax.training.teacher import teach
 
 CLASSES = 4
 EVEN = np.full(CLASSES, 1 / CLASSES, np.float32)

@@ -1,0 +1,34 @@
+"""What a model records of where it came from."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import jax
+import numpy as np
+
+import mordjax
+from mordjax.data.dataset import Dataset, Selection, natural_order
+from mordjax.recording import Recording
+
+
+def place_name(data: Dataset, selection: Selection) -> str:
+    """As a study names a domain, such as `height=7`; the whole dataset is `all recordings`."""
+    chosen = data.resolve(selection).items()
+    names = (f"{factor}={'+'.join(sorted(values, key=natural_order))}" for factor, values in chosen)
+    return " ".join(names) or "all recordings"
+
+
+def usual_period(recordings: Sequence[Recording]) -> float:
+    return float(np.quantile([recording.frame_period for recording in recordings], 0.5, method="lower"))
+
+
+def provenance(learned: Dataset, **settings: Any) -> dict[str, Any]:
+    return settings | {
+        "recordings": len(learned),
+        "fingerprint": learned.fingerprint,
+        "simulated": learned.simulated,
+        "date": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "mordjax": mordjax.__version__,
+        "jax": jax.__version__,
+    }

@@ -1,0 +1,1 @@
+"""From a JAX function to an ONNX file. It needs the `onnx` extra."""

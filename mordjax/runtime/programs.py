@@ -1,0 +1,114 @@
+"""The one cache of compiled programs.
+
+Its rule: a program is reused only if all of it is mordjax's own code. A user's encoder, loss, optimiser or
+featurizer may read a global that has changed, so it is traced again for each job. If the trace turns out the
+same, JAX finds the compiled form in its cache on disk.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import fields, is_dataclass
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.stages import Compiled, Lowered
+
+from mordjax.runtime.sharding import map_rows
+from mordjax.runtime.tuning import CPU_OPTIONS, tuning_applies
+
+Options = Mapping[str, Any]
+
+CACHED_PROGRAMS = 64
+COMPILER_THREADS = 2
+"""More would finish no sooner on few cores, and each takes a few hundred megabytes."""
+
+
+class Program:
+    """A function that is compiled once for each shape of its arguments."""
+
+    def __init__(self, function: Callable[..., Any], options: Options) -> None:
+        self._jitted, self._options = jax.jit(function), options
+        self._compiled: dict[Any, Future[Compiled]] = {}
+
+    def compile(self, *arguments: Any) -> Future[Compiled]:
+        """Trace now, which checks the shapes, and compile in the background. Shapes can stand for arrays."""
+        leaves, tree = jax.tree.flatten(arguments)
+        signature = tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+        if signature not in self._compiled:
+            lowered = self._jitted.lower(*arguments)
+            self._compiled[signature] = _compiler_pool().submit(_compile, lowered, self._options)
+        return self._compiled[signature]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compile(*arguments).result()(*arguments)
+
+
+def get_program(
+    function: Callable[..., Any], *parts: Hashable, devices: int | None = None, options: Options | None = None
+) -> Program:
+    """`function` with `parts` as its first arguments, to be compiled for the others.
+
+    With `devices`, it maps over the first axis of those others, which that many devices share. `options` are
+    for XLA on a CPU, beside the usual ones.
+    """
+    tuned = tuning_applies()
+    chosen = tuple((CPU_OPTIONS | dict(options or {})).items()) if tuned else ()
+    settings = jax.default_backend(), jax.config.values["jax_enable_x64"]
+    make = _cached_program if is_own_code((function, *parts)) else _cached_program.__wrapped__
+    return make(function, parts, devices, chosen, settings)
+
+
+def is_own_code(part: object) -> bool:
+    """Whether a value holds only plain settings and mordjax's own classes and functions, at any depth."""
+    if part is None or isinstance(part, bool | int | float | str):
+        return True
+    if isinstance(part, tuple):
+        return all(map(is_own_code, part))
+    if not str(getattr(part, "__module__", "")).startswith("mordjax."):
+        return False
+    if is_dataclass(part):
+        return all(is_own_code(getattr(part, field.name)) for field in fields(part) if field.name != "parent")
+    return True
+
+
+@lru_cache(maxsize=CACHED_PROGRAMS)
+def _cached_program(
+    function: Callable[..., Any],
+    parts: tuple[Hashable, ...],
+    devices: int | None,
+    options: tuple[tuple[str, int | str], ...],
+    settings: Hashable,
+) -> Program:
+    """`settings` only keeps apart the programs that JAX would trace differently."""
+    bound: Any = partial(function, *parts)
+    if devices is not None:
+        bound = map_rows(bound, devices)
+    bound.__name__ = function.__name__
+    return Program(bound, dict(options))
+
+
+@cache
+def _compiler_pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(COMPILER_THREADS)
+
+
+def _compile(lowered: Lowered, options: Options) -> Compiled:
+    """Options only add speed, so those that this XLA does not know are dropped, and then all if need be."""
+    try:
+        return lowered.compile(dict(options))
+    except jax.errors.JaxRuntimeError:
+        if not options:
+            raise
+    known = {name: value for name, value in options.items() if _is_known(name, value)}
+    return _compile(lowered, known if len(known) < len(options) else {})
+
+
+@cache
+def _is_known(name: str, value: Any) -> bool:
+    try:
+        jax.jit(lambda x: -x).lower(0.0).compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

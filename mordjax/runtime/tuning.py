@@ -1,0 +1,67 @@
+"""The switch for all tuning, the options for XLA's CPU compiler, and the one layout hint."""
+
+import os
+from functools import partial
+
+import jax
+from jax import Array, lax
+
+SWITCH = "MORDJAX_TUNING"
+
+CPU_OPTIONS: dict[str, int | str] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Features are finite, so a maximum need not look out for NaN. A run's weights are checked afterwards.
+    "xla_cpu_enable_fast_min_max": True,
+    # The first pass would undo `materialize`. The second splits a kernel between threads, though each core
+    # has its own work, and leaves one of odd length unvectorised, ten times as slow.
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+}
+FAST_COMPILE_OPTIONS: dict[str, int | str] = (
+    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+)
+"""For short jobs: XLA's older code generator, where it still exists, compiles in half the time."""
+RUN_ONCE_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_backend_optimization_level": 0}
+"""For a small program that runs once, where optimising would cost more than it saves."""
+
+NO_UNROLLING = "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling=1"
+"""A short loop that is unrolled is no longer vectorised. XLA takes this flag from the environment only."""
+FLAG_CHECKED_BELOW = (0, 13)
+"""An unknown flag in the environment aborts the process, so later versions of JAX are not given it."""
+
+
+def tuning_enabled() -> bool:
+    """False where `MORDJAX_TUNING=0` asks for plain Flax layers and XLA's own defaults."""
+    return os.environ.get(SWITCH, "").strip().lower() not in ("0", "off", "no", "false")
+
+
+def tuning_applies() -> bool:
+    """All tuning is for a CPU."""
+    return tuning_enabled() and jax.default_backend() == "cpu"
+
+
+def set_xla_flags() -> None:
+    flags = os.environ.get("XLA_FLAGS", "")
+    if (
+        tuning_enabled()
+        and jax.__version_info__ < FLAG_CHECKED_BELOW
+        and "backend_extra_options" not in flags
+    ):
+        os.environ["XLA_FLAGS"] = f"{flags} {NO_UNROLLING}".strip()
+
+
+def materialize(x: Array) -> Array:
+    """`x`, which a CPU is to write to memory in row-major order before it is used.
+
+    XLA would fuse its computation into that of its users, and a loop that is fused through a reshape or a
+    transpose is no longer vectorised.
+    """
+    return _row_major_barrier(x) if isinstance(x, jax.core.Tracer) and tuning_applies() else x
+
+
+@partial(jax.jit, inline=True)
+def _row_major_barrier(x: Array) -> Array:
+    from jax.experimental.layout import Layout, with_layout_constraint
+
+    row_major = partial(with_layout_constraint, layouts=Layout(tuple(range(x.ndim))))
+    # On both sides, because a gradient passes through in the other direction.
+    return row_major(lax.optimization_barrier(row_major(x)))

@@ -1,0 +1,91 @@
+"""From a run's arrays to the minibatch of each step."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from mordjax.adaptation import SourceStats
+from mordjax.errors import MordjaxError
+from mordjax.features import Scaler, augment_windows, gather_windows
+from mordjax.runtime.kernels.arrays import random_bits
+from mordjax.training.method import MAX_BATCH_FRAMES, Hyper, Method
+from mordjax.training.objective import Minibatch
+from mordjax.training.streams import RunData, Task
+
+
+class Draws(NamedTuple):
+    """Which windows each step learns from, drawn ahead: a row a step."""
+
+    key: Array
+    starts: Array
+    labels: Array
+    target_rows: Array | None
+    """The unlabelled windows' places in the target stream."""
+
+    def only_labelled(self) -> Self:
+        return self._replace(starts=self.starts[:, : self.labels.shape[1]], target_rows=None)
+
+    def at(self, step: Array | int) -> Self:
+        return jax.tree.map(lambda rows: lax.dynamic_index_in_dim(rows, step, keepdims=False), self)
+
+
+def draw_windows(method: Method, key: Array, data: RunData) -> Draws:
+    streams = (data.source, data.labelled, data.target if method.trains_on_unlabelled else None)
+    # One draw for all three streams, used or not, so that methods with one seed see the same batches.
+    bits = random_bits(key, method.steps, 3 * method.batch_size + 2)
+    numbers = jnp.split((bits[:, 2:] >> 1).astype(jnp.int32), 3, axis=1)
+    starts, labels, target_rows = [], [numbers[0][:, :0]], None
+    for stream, number in zip(streams, numbers, strict=True):
+        if stream is not None:
+            rows = lax.rem(number, stream.count)
+            starts.append(stream.starts[rows])
+            if stream.labels is None:
+                target_rows = rows
+            else:
+                labels.append(stream.labels[rows])
+    return Draws(bits[:, :2], jnp.concatenate(starts, axis=1), jnp.concatenate(labels, axis=1), target_rows)
+
+
+class Sampler:
+    """Makes the minibatch of one row of `Draws`. `scaler` is the target's."""
+
+    def __init__(
+        self, method: Method, task: Task, data: RunData, stats: SourceStats, hyper: Hyper, scaler: Scaler
+    ) -> None:
+        if method.batch_size * task.window > MAX_BATCH_FRAMES:
+            raise MordjaxError(f"batch_size × window is over {MAX_BATCH_FRAMES:,}. Lower one of them.")
+        self.method, self.task, self.data, self.scalers = method, task, data, (stats.scaler, scaler)
+        self.noise = hyper.augmentation * stats.nuisance
+        self.among = _competing_classes(method, task, data)
+        self.plain = self._scaler(jnp.arange(data.frames.shape[1]), data.frames.ndim - 1)(data.frames[0])
+
+    def __call__(self, draw: Draws, pseudo_labels: Array | None = None) -> Minibatch:
+        """`pseudo_labels` has a row for each window of the target stream."""
+        windows = gather_windows(self.plain, draw.starts, self.task.window)
+        drawn = None if pseudo_labels is None or draw.target_rows is None else pseudo_labels[draw.target_rows]
+        augmented = self._augment(draw) if self.method.augment else None
+        return Minibatch(windows, draw.labels, augmented, drawn, self.among)
+
+    def _augment(self, draw: Draws) -> Array:
+        window, frames = self.task.window, self.data.frames
+        length, groups = max(round(self.method.crop * window), 1), self.task.featurizer.drift_groups
+        # Scaling each window as it is drawn spares a copy of every view.
+        scaler = self._scaler(draw.starts, frames.ndim)
+        return augment_windows(draw.key, frames, draw.starts, window, length, self.noise, groups, scaler)
+
+    def _scaler(self, positions: Array, ndim: int) -> Scaler:
+        source, target = self.scalers
+        return source.where(positions < self.data.source_frames, target, ndim)
+
+
+def _competing_classes(method: Method, task: Task, data: RunData) -> Array | None:
+    """A target's labels only tell apart the classes that they cover.
+
+    If they counted against the others too, the network would learn that those never occur in the target.
+    """
+    if data.source is None or data.labelled is None:
+        return None
+    covered = data.labelled.classes_present(task.classes)
+    return jnp.repeat(jnp.stack([jnp.ones_like(covered), covered]), method.batch_size, axis=0)
