@@ -2,6 +2,7 @@
 
 python experiments/deployment.py moving --data DATA/mtranssee/distance.csv
 python experiments/deployment.py harm --data DATA/mtranssee/distance.csv
+python experiments/deployment.py labels --data DATA/mtranssee/distance.csv
 python experiments/deployment.py unknown --data DATA/mtranssee/distance.csv
 python experiments/deployment.py objects --data DATA/objects
 
@@ -128,6 +129,30 @@ def harm(data: Data, vary: str = "distance", seeds: int = 3, method: str = "robu
                 for column, tested in {"gain": shifted, "gain_on_all_classes": there}.items()
             }
             rows.append({"target": name, "seed": seed} | gains)
+    show(rows, "target", dataset)
+
+
+@app.command()
+def labels(data: Data, vary: str = "distance", seeds: int = 2) -> None:
+    """Micro-F1 on all classes, where the target has labels for only one or two of them."""
+    dataset, rows, rng = mj.load_dataset(data), [], np.random.default_rng(0)
+    for seed, source, target in pairs(dataset, vary, seeds):
+        here, there, order = (
+            dataset.where(**source),
+            dataset.where(**target),
+            rng.permutation(dataset.classes),
+        )
+        robust = windows(mj.fit(here, seed=seed), there)["right"].mean()
+        for count, rest in product((1, 2), ("absent", "unlabelled")):
+            labelled = keep(there, lambda entry, chosen=order[:count]: entry.label in chosen)
+            others = unlabelled(keep(there, lambda entry, chosen=order[:count]: entry.label not in chosen))
+            entries = here.entries + labelled.entries + (others.entries if rest == "unlabelled" else ())
+            model = mj.fit(replace(dataset, entries=entries), source, target, seed=seed)
+            score = windows(model, there)["right"].mean()
+            case = f"{count} labelled, the rest {rest}"
+            rows.append(
+                {"target": case, "seed": seed, "micro_f1": score, "robust": robust, "gain": score - robust}
+            )
     show(rows, "target", dataset)
 
 

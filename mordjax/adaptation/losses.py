@@ -11,6 +11,8 @@ from jax import Array
 from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
+from mordjax.runtime.kernels.arrays import softmax_cross_entropy
+
 EXCLUDED_LOGIT = -1e4
 
 
@@ -27,10 +29,10 @@ def cross_entropy(
     chex.assert_shape([logits, labels], [(len(labels), None), (len(logits),)])
     truth = jax.nn.one_hot(labels, logits.shape[1], dtype=logits.dtype)
     if among is None:
-        return optax.softmax_cross_entropy(logits, optax.smooth_labels(truth, smoothing))
+        return softmax_cross_entropy(logits, optax.smooth_labels(truth, smoothing))
     even = among.astype(logits.dtype) / among.sum(axis=1, keepdims=True).astype(logits.dtype)
     competing = jnp.where(among, logits, EXCLUDED_LOGIT)
-    return optax.softmax_cross_entropy(competing, truth + smoothing * (even - truth))
+    return softmax_cross_entropy(competing, truth + smoothing * (even - truth))
 
 
 def entropy(logits: Array) -> Array:

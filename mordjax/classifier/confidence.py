@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 TEMPERATURES = np.geomspace(1 / 20, 50, 140)
-LEAST_UNCERTAINTY = 0.02
+FAR_DISTANCE = 20
+"""Training windows lie at about 1 from their class, and those of a new place at up to about 10."""
 QUANTILES = 1_001
 
 
@@ -33,9 +34,11 @@ def fit_temperature(logits: NDArray[np.float32], labels: NDArray[np.integer], in
 
 
 class Novelty(NamedTuple):
-    """The squared Mahalanobis distance from an embedding to the nearest class, times the head's uncertainty.
+    """How unlike the known classes a window is: the greater of two measures.
 
-    The distance notices what lies far from every class, and the uncertainty what lies between two.
+    The runner-up's probability over the winner's notices what lies between two classes. The squared
+    Mahalanobis distance to the nearest class notices what lies far from all. It is scaled down until only a
+    distance counts that no change of place gives.
     """
 
     centres: Any
@@ -44,8 +47,23 @@ class Novelty(NamedTuple):
     """(width, width)"""
 
     def __call__(self, embeddings: Any, logits: Any) -> Any:
+        """Embeddings (windows, width) and logits (windows, classes) → (windows,)."""
+        xp = logits.__array_namespace__()
+        odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
+        is_tied = (odds == 1).astype(odds.dtype).sum(axis=1) > 1
+        runner_up = xp.where(is_tied, 1, xp.where(odds == 1, 0, odds).max(axis=1))
+        return xp.maximum(runner_up, self.distance(embeddings) / FAR_DISTANCE)
+
+    def distance(self, embeddings: Any) -> Any:
         offsets = (embeddings @ self.whitening)[:, None] - (self.centres @ self.whitening)[None]
-        return (offsets**2).mean(axis=2).min(axis=1) * (1 + LEAST_UNCERTAINTY - softmax(logits).max(axis=1))
+        return (offsets**2).mean(axis=2).min(axis=1)
+
+
+class Version1Novelty(Novelty):
+    """The measure that a model of format 1 has its thresholds in: the distance times the head's uncertainty."""
+
+    def __call__(self, embeddings: Any, logits: Any) -> Any:
+        return self.distance(embeddings) * (1.02 - softmax(logits).max(axis=1))
 
 
 def class_gaussians(embeddings: NDArray[np.float32], labels: NDArray[np.integer], centres: Any) -> Novelty:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from mordjax.adaptation import SourceStats
-from mordjax.classifier.confidence import Novelty
+from mordjax.classifier.confidence import Novelty, Version1Novelty
 from mordjax.classifier.network import blank_network
 from mordjax.classifier.predictor import Predictor
 from mordjax.classifier.scores import Score
@@ -25,6 +25,7 @@ from mordjax.training import Memento
 FORMAT = "mordjax-model"
 VERSION = 2
 ENCODERS = {encoder.__name__: encoder for encoder in (MLP, Conv1D, TCN, PointNet)}
+NOVELTIES = {"runner-up or distance": Novelty, "distance times uncertainty": Version1Novelty}
 PROBE_FRAMES = 3
 
 
@@ -52,6 +53,7 @@ def describe(model: Predictor) -> dict[str, Any]:
         "encoder": {"name": type(encoder).__name__, "own": own, "fields": _plain(_settings(encoder))},
         "head": _settings(model.network.recogniser.head),
         "temperature": model.temperature,
+        "novelty": next(name for name, kind in NOVELTIES.items() if type(model.novelty) is kind),
         "scores": [score._asdict() for score in model.scores],
         "notes": model.notes,
         "provenance": model.provenance,
@@ -117,7 +119,7 @@ def rebuild(
         featurizer,
         replace(blank, params=weights[0], state=weights[1], scaler=scaler),
         Memento(SourceStats(**source), origin),
-        Novelty(**tree["novelty"]),
+        NOVELTIES[described["novelty"]](**tree["novelty"]),
         described["frame_period"],
         described["temperature"],
         tree.get("familiar"),
@@ -137,7 +139,8 @@ def _from_version_1(described: dict[str, Any], tree: dict[str, Any], like: Any) 
         return stored.reshape(wanted.shape) if is_flat else stored
 
     params = jax.tree.map(unflatten, tree["params"], like)
-    return described | {"ranges": {}, "conventions": {}}, tree | {"params": params}
+    added = {"ranges": {}, "conventions": {}, "novelty": "distance times uncertainty"}
+    return described | added, tree | {"params": params}
 
 
 def _score(saved: dict[str, Any]) -> Score:

@@ -40,7 +40,11 @@ def refit_novelty(network: Network, frames: Features, starts: Starts, known: Nov
 def novelty_quantiles(
     network: Network, novelty: Novelty, views: Sequence[Features], held_out: Starts
 ) -> NDArray[np.float32] | None:
-    """Quantiles of novelty over windows that the network did not learn from; None if there are none."""
+    """Quantiles of novelty over windows that the network did not learn from; None if there are none.
+
+    Each is the highest among the `views`. Degraded copies stand for other places, where known classes look
+    stranger than they do at home.
+    """
     if not len(held_out):
         return None
     return np.max(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
@@ -38,8 +39,9 @@ def random_bits(key: Array, *shape: int) -> Array:
     return materialize(jax.random.bits(key, shape, jnp.uint32))
 
 
-def transpose(matrix: Array) -> Array:
-    return materialize(matrix.T)
+def softmax_cross_entropy(logits: Array, targets: Array) -> Array:
+    """`optax.softmax_cross_entropy` of (batch, classes). With the batch last, each row has a register's lane."""
+    return optax.softmax_cross_entropy(materialize(logits.T), targets.T, axis=0)
 
 
 def fixed_product(matrix: NDArray[np.float32], x: Array) -> Array:
