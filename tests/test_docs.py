@@ -9,8 +9,9 @@ from manual import ROOT, page
 
 import mordjax
 
-PACKAGES = ["mordjax", *sorted(f"mordjax.{f.parent.name}" for f in ROOT.glob("mordjax/*/__init__.py"))]
-PACKAGES.remove("mordjax.compiling")  # The API page says that it is internal.
+INTERNAL = {"runtime", "export"}  # The API page says so.
+FOLDERS = {file.parent.name for file in ROOT.glob("mordjax/*/__init__.py")}
+PACKAGES = ["mordjax", *(f"mordjax.{name}" for name in sorted(FOLDERS - INTERNAL))]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
@@ -24,7 +25,8 @@ def test_the_api_page_lists_just_the_public_names_with_their_arguments_and_membe
             thing, given = getattr(module, name), re.findall(r"\w+", arguments)
             assert not given or given == list(inspect.signature(thing).parameters)[: len(given)], name
         for member in set(re.findall(r"`\.(\w+)", text)) - {"cfg"}:
-            assert hasattr(thing, member) or member in thing.__annotations__, (name, member)
+            fields = [field for base in thing.__mro__ for field in inspect.get_annotations(base)]
+            assert hasattr(thing, member) or member in fields, (name, member)
     assert listed == set(module.__all__) - set(mordjax.__all__ if module is not mordjax else ())
 
 
@@ -36,6 +38,10 @@ def test_every_function_and_test_that_a_page_points_at_exists(name):
         (path,) = [path for top in ("", "mordjax", "tests") if (path := ROOT / top / file).exists()]
         source = path.read_text(encoding="utf-8")
         assert not defined or re.search(rf"^(def|class) {defined}\b", source, re.MULTILINE), defined
+
+
+def test_the_architecture_page_lists_every_package():
+    assert FOLDERS <= set(re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE))
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

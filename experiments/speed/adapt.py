@@ -11,17 +11,18 @@ import torch
 import torch_adapt
 import typer
 from harness import compare, forked, study, torch_rows
-from mordjax.training.profile import fit_profile, target_moments
 from torch_paper import predict
 
 import mordjax as mj
+from mordjax.adaptation.source_stats import target_moments
 from mordjax.data import WINDOW, Pair, Splitter, Timeline
 from mordjax.features import featurize
 from mordjax.training import Method, Task, get_method, pack
+from mordjax.training.run import _source_stats
 
 
 def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
-    """What PyTorch is given untimed: the features, the source's profile and the target's moments."""
+    """What PyTorch is given untimed: the features, the source's statistics and the target's moments."""
     dataset = mj.load_dataset(manifest)
     timeline = Timeline(dataset)
     pair = Pair(*(dataset.indices({"distance": metres}) for metres in (1.2, 2.4)), "1.2", "2.4")
@@ -32,8 +33,8 @@ def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
 
     @jax.jit
     def measure(data: Any) -> Any:
-        profile = fit_profile(task, data.frames, data.source)
-        return profile, target_moments(profile, data.target.sample_frames(data.frames, WINDOW))
+        stats = _source_stats(method, task, data)
+        return stats, target_moments(stats, data.target.sample_frames(data.frames, WINDOW))
 
     test = frames[split.test[:, None] + np.arange(WINDOW), 0], timeline.labels[split.test]
     return task, *jax.device_get([(data, *measure(data), task.featurizer.drift_groups), test])

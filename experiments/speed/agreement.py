@@ -7,15 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 import torch_adapt
-from mordjax.training.profile import Profile, matched_scaler
-from mordjax.training.teacher import teach
 from torch import Tensor, nn
 from torch_paper import BatchedLinear, Network
 
+from mordjax.adaptation import SourceStats, pseudo_label
+from mordjax.adaptation.source_stats import matched_scaler
 from mordjax.features import Scaler, augment_windows
 from mordjax.features.augment import window_noise
-from mordjax.training import get_method
-from mordjax.training.objective import Minibatch, Objective
+from mordjax.models.tuned import tuned_kernels
+from mordjax.training import Minibatch, get_method
+from mordjax.training.objective import Objective
 
 CLASSES, WINDOW, BATCH, PROGRESS = 5, 40, 8, 0.2
 
@@ -36,7 +37,7 @@ def load(network: nn.Module, layers: list[dict[str, Tensor]]) -> None:
     for module, layer in zip(modules, layers, strict=True):
         kernel = layer["kernel"]
         if isinstance(module, nn.Conv2d):
-            kernel = kernel.view(1, module.kernel_size[1], module.in_channels, -1).permute(3, 2, 0, 1)
+            kernel = kernel[None].permute(3, 2, 0, 1)
         elif not isinstance(module, BatchedLinear):
             kernel = kernel.transpose(0, -1)
         module.weight.data.copy_(kernel)
@@ -54,12 +55,13 @@ def paper(name: str, streams: int, random: np.random.Generator) -> None:
     method = get_method(name)
     windows = random.standard_normal((streams * BATCH, WINDOW, 16), np.float32)
     labels = random.integers(CLASSES, size=max(streams - 1, 1) * BATCH)
-    objective = Objective(method.recogniser(CLASSES), method.loss)
-    given = Minibatch(windows, None, labels, PROGRESS), method.hyper
+    objective = Objective(method.encoder, method.recogniser(CLASSES).head, method.loss)
+    given = Minibatch(windows, labels), PROGRESS, method.hyper
     variables = objective.init(jax.random.key(0), *given)
-    loss, gradient = jax.jit(jax.value_and_grad(objective.apply))(variables, *given)
-    first_name = next(iter(variables["params"]["recogniser"]["encoder"]))
-    first = gradient["params"]["recogniser"]["encoder"][first_name]["kernel"]
+    with tuned_kernels():  # These are what the benchmarks time.
+        (loss, _), gradient = jax.jit(jax.value_and_grad(objective.apply, has_aux=True))(variables, *given)
+    first_name = next(iter(variables["params"]["encoder"]))
+    first = gradient["params"]["encoder"][first_name]["kernel"]
     signals = torch.tensor(windows[:, -1] if name == "mlp" else windows).flatten(1)
     for runs, tuned in ((1, False), (1, True), (3, True)):
         network = Network(name, signals.shape[1], CLASSES, runs, tuned)
@@ -89,16 +91,18 @@ def adapt(random: np.random.Generator, features: int = 12) -> None:
     agree("adapt's augmentation", windows, augmenter(*tensors((uniform, frames, starts))))
 
     recogniser, network = method.recogniser(CLASSES), torch_adapt.TCN(features, method.encoder.width, CLASSES)
-    outputs, variables = recogniser.init_with_output(key, windows)
+    variables = recogniser.init(key, windows)
+    with tuned_kernels():
+        outputs = jax.jit(recogniser.apply)(variables, windows)
     load(network, layers_of(variables))
     agree("adapt's network", outputs, (network.embed(tensors(windows)), network(tensors(windows))))
 
     mix, mean = np.full(CLASSES, 1 / CLASSES, np.float32), normal(CLASSES, features)
-    profile = Profile(Scaler(normal(features), size), size, mix, mean, mean**2 + 1)
+    stats = SourceStats(Scaler(normal(features), size), size, mix, mean, mean**2 + 1)
     given, weight = (normal(300, 16), normal(300, CLASSES), normal(16)), method.hyper.cluster_weight
-    lesson = teach(*given, profile, weight)
-    agree("adapt's teacher", lesson, torch_adapt.teach(*tensors((*given, mix)), weight))
-    given = profile, (normal(features), size), lesson.mix
+    found = pseudo_label(*given, mix, weight)
+    agree("adapt's pseudo-labels", found, torch_adapt.pseudo_label(*tensors((*given, mix)), weight))
+    given = stats, (normal(features), size), found.mix
     agree("adapt's scaler", matched_scaler(*given), torch_adapt.matched_scaler(*tensors(given)))
 
 

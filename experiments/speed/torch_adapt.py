@@ -1,15 +1,18 @@
-"""`adapt` in plain PyTorch: the same network, augmentation, teacher and schedule. It is given our profile."""
+"""`adapt` in plain PyTorch: the same network, augmentation, pseudo-labels and schedule.
+
+It is given our statistics of the source.
+"""
 
 import math
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from mordjax.training.profile import Profile
 from torch import Tensor, nn
 
+from mordjax.adaptation import SourceStats, self_training, source_stats
 from mordjax.features import augment, scaling
-from mordjax.training import Method, RunData, Task, profile, rounds, run, streams, teacher
+from mordjax.training import Method, RunData, Task, run, streams
 
 
 class TCN(nn.Module):
@@ -52,18 +55,20 @@ class Augmenter(NamedTuple):
         return windows.mul_(gain[:, None]).add_((kept * size * shift)[:, None])
 
 
-def teach(
+def pseudo_label(
     embeddings: Tensor, logits: Tensor, origin: Tensor, source_mix: Tensor, cluster_weight: float
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Pseudo-labels, their standing within their class, and their mix."""
+    """Pseudo-labels, their confidence rank within their class, and their mix."""
 
     def mix(labels: Tensor) -> Tensor:
         return labels.bincount(minlength=len(source_mix)) / len(labels)
 
     logits, directions = torch.where(source_mix > 0, logits, -1e4), F.normalize(embeddings - origin)
-    sharpness = cluster_weight * (1 - teacher.CROWDING * (mix(logits.argmax(1)) - source_mix).max()).relu()
+    sharpness = (
+        cluster_weight * (1 - self_training.CROWDING * (mix(logits.argmax(1)) - source_mix).max()).relu()
+    )
     scores = 2 * logits
-    for _ in range(teacher.MIXTURE_ITERATIONS):
+    for _ in range(self_training.MIXTURE_ITERATIONS):
         membership = scores.softmax(1)
         mass = membership.sum(0) + 1e-6
         centres = membership.T @ directions / mass[:, None]
@@ -76,12 +81,12 @@ def teach(
 
 
 def matched_scaler(
-    source: Profile, moments: tuple[Tensor, Tensor], mix: Tensor, trust: float = 1
+    source: SourceStats, moments: tuple[Tensor, Tensor], mix: Tensor, trust: float = 1
 ) -> tuple[Tensor, Tensor]:
     (mean, variance), (centre, gain), wanted = moments, source.scaler, mix @ source.mean
     wanted_variance = (mix @ source.square - wanted**2).clamp(min=0)
-    strength = trust * (1 - profile.MATCHING_DECAY * (mix - source.mix).abs().sum() / 2).clamp(min=0)
-    ratio = (wanted_variance + profile.VARIANCE_FLOOR) / (variance + profile.VARIANCE_FLOOR)
+    strength = trust * (1 - source_stats.MATCHING_DECAY * (mix - source.mix).abs().sum() / 2).clamp(min=0)
+    ratio = (wanted_variance + source_stats.VARIANCE_FLOOR) / (variance + source_stats.VARIANCE_FLOOR)
     stretch = ratio ** (strength / 2)
     means = source.mean[source.mix > 0]
     zero = mean - (mean + strength * (wanted - mean)).clamp(means.amin(0), means.amax(0)) / stretch
@@ -101,17 +106,23 @@ def evenly(stream: streams.Stream, size: int) -> Tensor:
 
 
 def train(
-    method: Method, task: Task, data: RunData, source: Profile, moments: tuple[Tensor, Tensor], groups: Tensor
+    method: Method,
+    task: Task,
+    data: RunData,
+    source: SourceStats,
+    moments: tuple[Tensor, Tensor],
+    groups: Tensor,
 ) -> tuple[TCN, tuple[Tensor, Tensor]]:
     """The network and the target's scaler. All arrays are tensors."""
     hyper, size, offset = method.hyper, method.batch_size, int(data.source_frames)
     frames = scale(data.frames, source.scaler)
-    features, per_round, warm = frames.shape[-1], method.steps // rounds.ROUNDS, rounds.ROUNDS // 2
+    features, rounds, warm = frames.shape[-1], method.rounds, method.warm_up_rounds
+    restart = warm * method.steps // rounds
     network = TCN(features, method.encoder.width, task.classes)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=hyper.weight_decay, fused=True)
     length = round(method.crop * task.window)
     augmented = Augmenter(task.window, length, hyper.augmentation * source.nuisance, groups)
-    pool = evenly(data.target, rounds.POOL_WINDOWS)
+    pool = evenly(data.target, run.POOL_WINDOWS)
     anchors = windows_at(frames[0], evenly(data.source, run.ORIGIN_WINDOWS), task.window)
     scaler = matched_scaler(source, moments, source.mix)
 
@@ -120,28 +131,30 @@ def train(
         return one_hot * (1 - hyper.label_smoothing) + hyper.label_smoothing / task.classes
 
     truth = smoothed(data.source.labels)
-    for index in range(rounds.ROUNDS):
+    for index in range(rounds):
         learning = index >= warm
         if index:
             with torch.no_grad():
                 pieces = (scale(windows_at(data.frames[0], s, task.window), scaler) for s in pool.split(128))
                 embeddings = torch.cat([network.embed(piece) for piece in pieces])
                 origin, logits = network.embed(anchors).mean(0), network.head(embeddings)
-                labels, standing, mix = teach(embeddings, logits, origin, source.mix, hyper.cluster_weight)
+                labels, rank, mix = pseudo_label(embeddings, logits, origin, source.mix, hyper.cluster_weight)
             distance = float((mix - source.mix).abs().sum() / 2) if learning else 0
-            trust = min(max((profile.FAR_MIX - distance) / (profile.FAR_MIX - profile.NEAR_MIX), 0), 1)
+            trust = min(
+                max((source_stats.FAR_MIX - distance) / (source_stats.FAR_MIX - source_stats.NEAR_MIX), 0), 1
+            )
             scaler = matched_scaler(source, moments, mix, trust)
         if learning:
             scale(data.frames[:, offset:], scaler, out=frames[:, offset:])
-            doubt = rounds.FIRST_DOUBT * (rounds.ROUNDS - index) / (rounds.ROUNDS - warm)
-            pseudo = trust * hyper.loss_weight * smoothed(labels) * (standing >= doubt)[:, None]
-        for step in range(index * per_round, (index + 1) * per_round):
-            phase = step / (warm * per_round) % 1
+            dropped = run.FIRST_DROPPED * (rounds - index) / (rounds - warm)
+            pseudo = trust * hyper.loss_weight * smoothed(labels) * (rank >= dropped)[:, None]
+        for step in range(index * method.steps // rounds, (index + 1) * method.steps // rounds):
+            phase = step / restart if step < restart else (step - restart) / (method.steps - restart)
             share = min(0.1 + 20 * phase, 1) * (0.5 + 0.5 * math.cos(math.pi * phase))
             optimiser.param_groups[0]["lr"] = hyper.learning_rate * share
             taught = torch.randint(int(data.source.count), (size,))
             starts, wanted = data.source.starts[taught], truth[taught]
-            if learning:  # As in ours, a warm round leaves the target's windows out.
+            if learning:  # As in ours, a warm-up round leaves the target's windows out.
                 guessed = torch.randint(len(pool), (size,))
                 starts, wanted = torch.cat([starts, pool[guessed]]), torch.cat([wanted, pseudo[guessed]])
             windows = augmented(torch.rand(len(starts), features + len(groups) + 1, 3), frames, starts)
