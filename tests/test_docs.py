@@ -41,7 +41,7 @@ def test_every_function_and_test_that_a_page_points_at_exists(name):
 
 
 def test_the_architecture_page_lists_every_package():
-    assert FOLDERS <= set(re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE))
+    assert set(re.findall(r"^\| `(\w+)` \|", page("architecture"), re.MULTILINE)) >= FOLDERS
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

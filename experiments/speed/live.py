@@ -7,10 +7,10 @@ from typing import Annotated
 import jax
 import numpy as np
 import typer
-from decode import stream as generated_packets
+from numpy.typing import NDArray
 
 import mordjax as mj
-from mordjax.capture import Decoder
+from mordjax.capture import Decoder, encode_frame
 
 COMPILATION = "/jax/core/compile/jaxpr_to_mlir_module_duration"
 
@@ -20,6 +20,13 @@ def resident_megabytes() -> float:
         return int(file.read().split()[1]) * resource.getpagesize() / 1e6
 
 
+def generated_packets(dataset: mj.Dataset, counts: NDArray[np.int64]) -> list[bytes]:
+    """Each holds points drawn from the dataset, because a model refuses points unlike its training data."""
+    rng, points = np.random.default_rng(0), dataset.entries[0].recording.channels
+    drawn = (rng.integers(len(points["x"]), size=count) for count in counts)
+    return [encode_frame(mj.Frame(0, {name: x[rows] for name, x in points.items()})) for rows in drawn]
+
+
 def main(
     method: str = "robust",
     frames: int = 100_000,
@@ -27,8 +34,9 @@ def main(
 ) -> None:
     """Decode generated AWR2944 packets one at a time, and answer each with a model of simulated objects."""
     rng, decoder = np.random.default_rng(0), Decoder()
-    packets = [generated_packets(count, 1) for count in rng.integers(1, points + 1, 1_000)]
-    stream = mj.fit("sim:static", {"height": 7}, method=method).stream(reject=0.05)
+    dataset = mj.load_dataset("sim:static").where(height=7)
+    packets = generated_packets(dataset, rng.integers(1, points + 1, 1_000))
+    stream = mj.fit(dataset, method=method).stream(reject=0.05)
     events: list[str] = []
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
 

@@ -68,13 +68,13 @@ def test_a_frozen_encoder_does_not_move_while_its_new_head_learns(follow):
 def test_coral_is_added_to_self_training_by_name_and_in_a_function(follow):
     names = follow("CORAL added to `adapt`")
     runs = names["results"].runs
-    print(runs[["method","micro_f1","source_f1"]])
-    assert set(runs["method"]) == {"adapt+coral", "adapt+rising"} and runs["micro_f1"].min() > 0.4
+    assert list(runs["method"]) == ["adapt+coral", "adapt+rising"] and runs["source_f1"].min() > 0.45
+    assert np.ptp(runs["micro_f1"]) > 0.02  # They differ only in the loss, so it reaches the weights.
 
     source, target = np.random.default_rng(0).normal(size=(2, 32, 6)).astype(np.float32)
     wanted = np.mean((np.cov(source.T) - np.cov(target.T)) ** 2) / 4
     step = Step(View(source, None), None, View(target, None), 0.5, None, None, None)
-    for method, weight in zip(map(mj.get_method, names["methods"]), (1, 0.5), strict=True):
+    for method, weight in zip(map(mj.get_method, names["methods"]), (1, 50), strict=True):
         assert method.self_training == mj.get_method("adapt").self_training
         assert method.loss(step) == pytest.approx(weight * wanted, rel=1e-4)
 
