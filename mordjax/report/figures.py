@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from rich.cells import cell_len
 
 from mordjax.data.dataset import natural_order
 from mordjax.report.drawing import GREY, LETTER, LINE, MARGIN, STYLE, WIDTH, Canvas, colours, shorten
 from mordjax.report.folder import read_run
 from mordjax.report.results import Results
+from mordjax.report.units import examples_noun
 
 MAX_BARS, MAX_PANELS, MAX_LABELS = 1_000, 12, 700
 
@@ -29,9 +31,10 @@ class Drawn(NamedTuple):
 
 def draw_figures(results: Results, formats: set[str]) -> Iterator[Drawn]:
     swept = [name for name, values in results.index["settings"]["sweep"].items() if values[1:]]
+    score = "Micro-F1" if results.varies else "Accuracy"
     painters: dict[str, tuple[str, Callable[[Canvas, Results], str | None]]] = {
-        **{f"sweep-{name}": (f"Micro-F1 against {name}", partial(sweep, name=name)) for name in swept},
-        "bars": ("Micro-F1 in each pair", bars),
+        **{f"sweep-{name}": (f"{score} against {name}", partial(sweep, name=name)) for name in swept},
+        "bars": ("Micro-F1 in each pair", bars) if results.varies else ("Accuracy", method_bars),
         "heatmap": ("Source (down) by target (across)", heatmap),
         "confusion": ("True class (down) by predicted class (across)", confusion),
         "learning": ("Learning curves", learning),
@@ -119,7 +122,40 @@ def bars(canvas: Canvas, results: Results) -> str:
     )
 
 
-def heatmap(canvas: Canvas, results: Results) -> str:
+def method_bars(canvas: Canvas, results: Results) -> str:
+    """A row for each method, in a study that varies nothing."""
+    names, width, high = _fitting(results, 1), 5.5, 0.3
+    labels = [shorten(name + results.marks[name], 40) for name in names]
+    margin = LETTER * max(map(cell_len, labels)) + 0.2
+    ((x, y),) = canvas.panels([""], margin + width + 0.2, high * len(names) + LINE)
+    left, bottom = x + margin, y + high * len(names)
+    for level in np.linspace(0, 1, 6):
+        canvas.text(left + level * width, bottom + 0.7 * LINE, f"{level:.1f}", color=GREY)
+        canvas.axes.plot([left + level * width] * 2, [y, bottom], color="#dddddd", lw=0.7, zorder=0)
+    runs = results.runs.set_index("key").astype({"micro_f1": float})
+    for i, (name, label, shade) in enumerate(zip(names, labels, colours(len(names)), strict=True)):
+        score, middle = results.estimates[name], y + (i + 0.5) * high
+        canvas.text(left - 0.08, middle, label, ha="right")
+        canvas.axes.barh(
+            middle, np.nan_to_num(score.mean[-1]) * width, 0.7 * high, left, color=shade, alpha=0.5
+        )
+        canvas.lines([(left + end[-1] * width, middle) for end in (score.low, score.high)], width=1.4)
+        if results.has_fold_table:
+            folds = runs.loc[[run["key"] for run in results.columns[name]]].groupby("fold")["micro_f1"].mean()
+            below = np.full(len(folds), middle + 0.2 * high)
+            canvas.axes.plot(left + folds * width, below, "o", ms=2.5, mew=0, color="black", alpha=0.5)
+    chance = left + results.references()["chance"].item() * width
+    canvas.lines([(chance, y), (chance, bottom)], style=":")
+    return (
+        "Whiskers are 95% intervals; the dotted line is chance."
+        + (" Each dot is a fold." if results.has_fold_table else "")
+        + _cut(len(names), len(results.columns), "methods")
+    )
+
+
+def heatmap(canvas: Canvas, results: Results) -> str | None:
+    if not results.varies:
+        return None
     pairs = results.pairs
     sources, targets = (sorted(set(pairs[side]), key=natural_order) for side in ("source", "target"))
     names = _fitting(results, len(sources) + len(targets))
@@ -140,19 +176,17 @@ def heatmap(canvas: Canvas, results: Results) -> str:
 
 
 def confusion(canvas: Canvas, results: Results) -> str:
-    classes, averaged = results.index["classes"], set(results.grid.averaged)
+    classes = results.index["classes"]
     shown = min(len(classes), MAX_LABELS // 2)
     shares = {}
     for name in _fitting(results, 2 * shown):
-        keys = [run["key"] for run in results.columns[name] if run["pair"] in averaged]
-        counts = np.zeros((len(classes), len(classes)))
-        for key in results.records.keys() & keys:
-            counts += results.records[key]["confusion"]
+        counts = results.confusion(name).to_numpy()
         totals = counts.sum(axis=1, keepdims=True)
-        shares[name] = (counts / np.where(totals, totals, np.nan))[:shown, :shown]
+        shares[name + results.marks[name]] = (counts / np.where(totals, totals, np.nan))[:shown, :shown]
     canvas.matrices(shares, classes[:shown], classes[:shown])
     return (
-        "The share of each true class's test windows, over pairs and seeds, from white (0) to dark (1)."
+        f"The share of each true class's test {examples_noun(results.index)}, over all of a method's runs, "
+        "from white (0) to dark (1)."
         + _cut(len(shares), len(results.columns), "columns")
         + _cut(shown, len(classes), "classes")
     )
@@ -187,15 +221,19 @@ def _chart(
 
 
 def learning(canvas: Canvas, results: Results) -> str | None:
-    methods, curves = results.index["methods"], {}
-    longest = max(method["steps"] for method in methods.values())
-    for name, method in methods.items():
+    methods, medians = results.index["methods"], {}
+    for name in methods:
         keys = results.records.keys() & {run["key"] for run in results.columns[name]}
-        if losses := [curve for key in keys if np.isfinite(curve := results.records[key]["losses"]).all()]:
-            middles = (np.arange(len(losses[0])) + 0.5) / len(losses[0])
-            curves[name] = middles * method["steps"] / longest, np.median(losses, axis=0)
-    if not curves:
+        stored = (results.records[key]["losses"] for key in keys)
+        if losses := [curve for curve in stored if len(curve) and np.isfinite(curve).all()]:
+            medians[name] = np.median(losses, axis=0)
+    if not medians:
         return None
+    longest = max(methods[name]["steps"] for name in medians)
+    curves = {
+        name: ((np.arange(len(curve)) + 0.5) / len(curve) * methods[name]["steps"] / longest, curve)
+        for name, curve in medians.items()
+    }
     values = np.concatenate([curve for _, curve in curves.values()]).astype(float)
     ticks = {f"{longest * share:,.0f}": share for share in np.linspace(0, 1, 6)}
     _chart(canvas, curves, ticks, "step", values.max(), min(values.min(), 0))
@@ -213,7 +251,8 @@ def sweep(canvas: Canvas, results: Results, name: str) -> str:
         points[line].append((places[run["sweep"][name]], score.mean[-1], score.low[-1], score.high[-1]))
     curves = {line: np.array(sorted(rows)).T for line, rows in points.items()}
     _chart(canvas, curves, {f"{value:g}": at for value, at in places.items()}, name, 1)
-    return "The mean over pairs with its 95% interval. These are test scores: choose no setting by them."
+    mean = "The mean over pairs" if results.varies else "The mean"
+    return f"{mean} with its 95% interval. These are test scores: choose no setting by them."
 
 
 def features(canvas: Canvas, results: Results) -> str | None:
@@ -239,10 +278,16 @@ def features(canvas: Canvas, results: Results) -> str | None:
             chosen = points[(view[:, 2:] == (label, is_target)).all(axis=1)]
             marker = {"marker": "x"} if is_target else {"marker": "o", "alpha": 0.35, "mew": 0}
             canvas.axes.plot(*chosen.T, ls="", ms=4 if is_target else 5, color=shades[label], **marker)
-    pair = results.index["pairs"][row]
-    route = ", ".join(filter(None, (f"{pair['source']} → {pair['target']}", _place(pair), "seed 0")))
+    pair, examples = results.index["pairs"][row], examples_noun(results.index)
+    if results.varies:
+        shown = f"Held-out {examples} of the source (dots) and the target (crosses)"
+        where = [f"{pair['source']} → {pair['target']}", _place(pair)]
+    else:
+        has_dots = any((view[:, 3] == 0).any() for view in views.values())
+        shown = f"Test {examples}" + (f" (crosses) and validation {examples} (dots)" if has_dots else "")
+        where = results.index["fold_names"][:1] if results.has_fold_table else []
     return (
-        "Held-out windows of the source (dots) and the target (crosses) on the first two principal "
-        f"components of each network's embedding: {route}."
+        f"{shown} on the first two principal components of each network's embedding: "
+        f"{', '.join(filter(None, (*where, 'seed 0')))}."
         + _cut(min(MAX_PANELS, len(methods)), len(methods), "columns")
     )

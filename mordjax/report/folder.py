@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mordjax.data.frames import spread
 from mordjax.errors import MordjaxError
 from mordjax.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "study.json"
 OUTPUTS = (
     "results.csv",
     "summary.csv",
     "differences.csv",
+    "classes.csv",
+    "confusion.csv",
     "report.html",
     "table.md",
     "table.tex",
@@ -29,6 +32,8 @@ OUTPUTS = (
 
 Index = dict[str, Any]
 Record = dict[str, NDArray[Any]]
+RunRow = Mapping[str, Any]
+"""A run as the index lists it."""
 
 
 def read_index(path: Path) -> Index:
@@ -93,3 +98,20 @@ def as_ranges(starts: NDArray[np.integer]) -> NDArray[np.int32]:
     """Rising positions as rows of (first, count)."""
     firsts = np.flatnonzero(np.diff(starts, prepend=-2) != 1)
     return np.column_stack([starts[firsts], np.diff(firsts, append=len(starts))]).astype(np.int32)
+
+
+def recording_of(offsets: NDArray[np.integer], frames: NDArray[np.integer]) -> NDArray[np.intp]:
+    return np.searchsorted(offsets, frames, "right") - 1
+
+
+def starts_in(offsets: NDArray[np.integer], part: NDArray[Any]) -> NDArray[np.integer]:
+    """The first frames of a stored part, which holds ranges of windows, or a mask of the clips."""
+    return offsets[:-1][part] if part.dtype == bool else spread(*part.T)
+
+
+def recordings_in(offsets: NDArray[np.integer], part: NDArray[Any]) -> NDArray[np.integer]:
+    """The recordings under a stored part, some perhaps twice. It is quicker than listing every window."""
+    if part.dtype == bool:
+        return np.flatnonzero(part)
+    firsts, lasts = recording_of(offsets, part[:, 0]), recording_of(offsets, part.sum(axis=1) - 1)
+    return spread(firsts, lasts - firsts + 1)

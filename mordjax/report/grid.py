@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.report.folder import Index, Record
+from mordjax.report.folder import Index, Record, RunRow, recording_of
 from mordjax.report.intervals import (
     DRAWS,
     Counts,
@@ -19,11 +19,9 @@ from mordjax.report.intervals import (
     draw_weights,
     jackknife,
 )
-from mordjax.report.units import Groups, recording_of, samples_targets
+from mordjax.report.units import Groups, samples_targets
 
 ENOUGH_RECORDINGS = 5
-RunRow = Mapping[str, Any]
-"""A run as the index lists it."""
 
 
 class Grid:
@@ -42,20 +40,21 @@ class Grid:
     ) -> None:
         pairs = index["pairs"]
         self.index, self.groups = index, groups
+        self.offsets = np.array(index["recordings"]["offsets"])
         self.averaged = [i for i, pair in enumerate(pairs) if not pair["same"]] or list(range(len(pairs)))
         self._shape = (len(pairs) + 1, len(columns), index["settings"]["seeds"])
         self._cells: dict[tuple[int, int], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-        blocks: list[set[int]] = [set() for _ in pairs]
+        blocks = [[np.empty(0, int)] for _ in pairs]
         for column, runs in enumerate(columns.values()):
             for run in (run for run in runs if run["key"] in records):
                 self._cells[run["pair"], column][run["seed"]].append(records[run["key"]]["blocks"])
-                blocks[run["pair"]].update(records[run["key"]]["blocks"][0].tolist())
-        blocks.append(set().union(*(blocks[i] for i in self.averaged)))
-        self._tested = [np.array(sorted(firsts), int) for firsts in blocks]
-        self.recordings = [np.unique(recording_of(index, firsts)) for firsts in self._tested]
+                blocks[run["pair"]].append(records[run["key"]]["blocks"][0])
+        self._tested = [np.unique(np.concatenate(firsts)) for firsts in blocks]
+        self._tested.append(np.unique(np.concatenate([self._tested[i] for i in self.averaged])))
+        self.recordings = [np.unique(recording_of(self.offsets, firsts)) for firsts in self._tested]
         self.by_recording = all(len(rows) >= ENOUGH_RECORDINGS for rows in self.recordings if len(rows))
         self.sample, self.freedom = self._resample(
-            lambda firsts: recording_of(index, firsts) if self.by_recording else firsts
+            lambda firsts: recording_of(self.offsets, firsts) if self.by_recording else firsts
         )
 
         self.group_counts = [0] * len(self.recordings)
@@ -67,7 +66,7 @@ class Grid:
             # A recording with no value is a unit of its own, but tells nothing more about the groups.
             codes = np.unique(groups.values, return_inverse=True)[1]
             codes = np.where(groups.values == "", len(codes) + np.arange(len(codes)), codes)
-            sample, freedom = self._resample(lambda firsts: codes[recording_of(index, firsts)])
+            sample, freedom = self._resample(lambda firsts: codes[recording_of(self.offsets, firsts)])
             self._by_group = sample, np.minimum(freedom, np.maximum(np.array(self.group_counts) - 1, 1))
 
         crossing = [pair for pair in pairs if not pair["same"]] if samples_targets(index) else []
@@ -126,16 +125,19 @@ class Grid:
                 shares[i] += np.bincount(places, total, len(own)) / windows
             rows = np.searchsorted(known, own)
             sample.scores[cell][seeds] = hits.sum(axis=1)
-            sample.shifts[cell][seeds] = bootstrap_shifts(weights[rows], hits, shares, classes[rows])
+            sample.shifts[cell][seeds] = bootstrap_shifts(weights.of(rows), hits, shares, classes[rows])
         for part in sample:
             part[-1] = part[self.averaged].mean(axis=0)
         return sample, freedom
 
     def _classes(self, blocks: Counts, members: Counts, units: int) -> NDArray[np.intp]:
-        """Each unit's class. Those with several, such as people, are compared with each other as one more."""
+        """Each unit's class. Those with several are compared with each other, as one more class.
+
+        They are people, say, or the blocks of recordings whose label changes.
+        """
         code = {label: i for i, label in enumerate(self.index["classes"])}
         labels = np.array([code.get(label, len(code)) for label in self.index["recordings"]["labels"]])
-        of_block, classes = labels[recording_of(self.index, blocks)], np.zeros(units, np.intp)
+        of_block, classes = labels[recording_of(self.offsets, blocks)], np.zeros(units, np.intp)
         classes[members] = of_block
         classes[members[classes[members] != of_block]] = len(code)
         return classes

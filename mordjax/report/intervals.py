@@ -10,16 +10,36 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 DRAWS = 500
+MAX_SIGNS = 4_096
 Floats = NDArray[np.floating]
 Counts = NDArray[np.integer]
 
 
-def draw_weights(units: int, seed: int = 0) -> Floats:
-    """(units, draws) for the wild bootstrap, which flips the sign of each unit's residual at random."""
-    return np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (units, DRAWS))
+class Weights(NamedTuple):
+    """The draws of the wild bootstrap, which flips the sign of each unit's residual at random."""
+
+    signs: Floats
+    """(rows, draws)."""
+    rows: Counts
+    """Each unit's row of `signs`."""
+
+    def of(self, units: Counts) -> "Weights":
+        return Weights(self.signs, self.rows[units])
+
+    def weigh(self, residuals: Floats) -> Floats:
+        """The signed sum of `residuals` (seeds, units) in each draw: (seeds, draws)."""
+        used, places = np.unique(self.rows, return_inverse=True)
+        return np.array([np.bincount(places, row) for row in residuals]) @ self.signs[used]
 
 
-def bootstrap_shifts(weights: Floats, hits: Floats, shares: Floats, classes: Counts) -> Floats:
+def draw_weights(units: int, seed: int = 0) -> Weights:
+    """Very many units share rows of signs at random. Their residuals sum to zero, so the variance stays."""
+    rng = np.random.default_rng(seed)
+    signs = rng.choice(np.array([-1, 1], np.float32), (min(units, MAX_SIGNS), DRAWS))
+    return Weights(signs, np.arange(units) if units <= MAX_SIGNS else rng.permutation(units) % MAX_SIGNS)
+
+
+def bootstrap_shifts(weights: Weights, hits: Floats, shares: Floats, classes: Counts) -> Floats:
     """How far each draw moves each seed's score: (seeds, draws).
 
     `shares` (seeds, units) is each unit's part of a seed's test windows, and `hits` the part that was right.
@@ -36,7 +56,7 @@ def bootstrap_shifts(weights: Floats, hits: Floats, shares: Floats, classes: Cou
     offsets = pooled(hits - shares * hit / share) / np.maximum(pooled(shares), 1e-12)
     residuals = hits - shares * (pooled(hit) / pooled(share) + offsets)
     # A unit pulls the level that it is compared with towards itself; the root undoes that.
-    return residuals / np.sqrt(np.maximum(1 - share / pooled(share), 1e-9)) @ weights
+    return weights.weigh(residuals / np.sqrt(np.maximum(1 - share / pooled(share), 1e-9)))
 
 
 def degrees_of_freedom(classes: Counts) -> int:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -11,22 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mordjax.data.frames import spread
+from mordjax import metrics
 from mordjax.errors import MordjaxError
-from mordjax.report import tables
-from mordjax.report.folder import INDEX, Index, Record, read_index, read_run
-from mordjax.report.grid import Grid, RunRow
-from mordjax.report.intervals import Estimate
-from mordjax.report.legend import interval_legend
-from mordjax.report.units import held_out_groups, recording_of
+from mordjax.report import layout, legend, tables
+from mordjax.report.classes import POOLED, class_table, pooled_confusion, runs_where
+from mordjax.report.folder import INDEX, Index, Record, RunRow, read_index, read_run, recording_of, starts_in
+from mordjax.report.grid import Grid
+from mordjax.report.intervals import Estimate, Floats
+from mordjax.report.units import has_clips, held_out_groups
 
 MEASURES = (
     *("micro_f1", "macro_f1", "status", "source_f1", "chance", "majority", "labelled_seconds"),
     *("test_windows", "test_recordings", "test_people", "train_seconds"),
 )
+LATER_MEASURES = ("balanced_accuracy", "recording_accuracy")
+"""They end a row of `results.csv`, so that its other columns keep their places."""
+MAX_PRINTED_FOLDS = 50
 PARTS = ("source", "target", "labelled", "validation", "test")
 _TAKEN = {
     *MEASURES,
+    *LATER_MEASURES,
     *Estimate._fields,
     *("source", "target", "method", "baseline", "seed", "fold", "selected", "simulated", "protocol", "key"),
     *("fully_labelled", "recordings", "people"),
@@ -46,18 +51,19 @@ class Results:
 
     def __init__(self, folder: Path, index: Index) -> None:
         self.folder, self.index = folder, index
+        self.varies = index["settings"]["vary"] is not None
+        """Without a varied factor, a study has one pair: what is trained on, and what is held out."""
         self.records: dict[str, Record] = {}
         self.measures: dict[str, dict[str, Any]] = defaultdict(lambda: {"status": "missing"})
         for key in {run["key"] for run in index["runs"] + index["ceilings"]}:
             if record := read_run(folder, key, ("measures", "blocks", "confusion", "losses")):
                 self.measures[key] = json.loads(record.pop("measures").item())
+                self.measures[key]["balanced_accuracy"] = metrics.balanced_accuracy(record["confusion"])
                 self.records[key] = record
 
     @property
     def title(self) -> str:
-        simulated = " (simulated data)" if self.index["simulated"] else ""
-        paper = ", paper protocol" if self.index["settings"]["protocol"] == "paper" else ""
-        return f"{self.index['data']}{simulated}: micro-F1 across {self.index['settings']['vary']}{paper}"
+        return legend.title(self.index)
 
     @cached_property
     def pairs(self) -> pd.DataFrame:
@@ -105,18 +111,28 @@ class Results:
     def runs(self) -> pd.DataFrame:
         """The rows of `results.csv`."""
         pairs, chosen = self.pairs.to_dict("records"), {run["key"] for run in self.selected}
-        return pd.DataFrame(
+        runs = pd.DataFrame(
             pairs[run["pair"]]
             | {"method": run["method"], **run["sweep"], "seed": run["seed"], "fold": run["fold"]}
             | {name: self.measures[run["key"]].get(name) for name in MEASURES}
             | ({"selected": run["key"] in chosen} if self.index["selects"] else {})
             | {"protocol": self.index["settings"]["protocol"], "simulated": self.index["simulated"]}
             | {"key": run["key"]}
+            | {name: self.measures[run["key"]].get(name, np.nan) for name in LATER_MEASURES}
             for run in self.index["runs"]
         )
+        if self.has_fold_table:
+            runs["fold_name"] = [self.index["fold_names"][fold] for fold in runs["fold"]]
+        return runs
+
+    @property
+    def has_fold_table(self) -> bool:
+        return not self.varies and self.index["folds"] > 1
 
     def _by_pair(self, runs: list[RunRow], measure: str) -> np.ndarray:
         """A measure's mean in each pair, then over the pairs."""
+        if not self.varies and measure in POOLED and (counts := self.pooled(runs)).any():
+            return np.full(2, POOLED[measure](counts))
         values = defaultdict(list)
         for run in runs:
             if (value := self.measures[run["key"]].get(measure)) is not None:
@@ -133,13 +149,14 @@ class Results:
     def references(self) -> pd.DataFrame:
         """What to read each pair's scores against, and how much test data they rest on."""
         people = np.array(self.index["recordings"]["people"])
-        return self.rows.assign(
+        references = self.rows.assign(
             chance=self._by_pair(self.index["runs"], "chance"),
             majority=self._by_pair(self.index["runs"], "majority"),
             fully_labelled=self._by_pair(self.index["ceilings"], "micro_f1"),
             recordings=[len(rows) for rows in self.grid.recordings],
             people=[len(set(people[rows]) - {""}) or np.nan for rows in self.grid.recordings],
         )
+        return references if self.varies else self._means(references)
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -147,14 +164,18 @@ class Results:
         return {name: self.grid.scores(i) for i, name in enumerate(self.columns)}
 
     def summary(self) -> pd.DataFrame:
-        """Micro-F1 with its 95% interval, for each method in each pair, then over pairs (source `mean`)."""
-        others = ("macro_f1", "source_f1", "labelled_seconds")
-        return pd.concat(
+        """Micro-F1 with its 95% interval, for each method in each pair, then over pairs (source `mean`).
+
+        If nothing is varied, there is one row for each method.
+        """
+        others = ("macro_f1", "source_f1", "labelled_seconds", *LATER_MEASURES)
+        summary = pd.concat(
             self.rows.assign(method=name, **self.estimates[name]._asdict()).assign(
                 **{measure: self._by_pair(runs, measure) for measure in others}
             )
             for name, runs in self.columns.items()
         )
+        return summary if self.varies else self._means(summary)
 
     def differences(self) -> pd.DataFrame:
         """Each method minus each earlier one, paired by seed and test data, laid out like `summary`."""
@@ -163,7 +184,8 @@ class Results:
             for (i, baseline), (j, name) in combinations(enumerate(self.columns), 2)
         ]
         names = [*self.pairs, "method", "baseline", *Estimate._fields]
-        return pd.concat(parts) if parts else pd.DataFrame(columns=names)
+        differences = pd.concat(parts) if parts else pd.DataFrame(columns=names)
+        return differences if self.varies else self._means(differences)
 
     def overall(self) -> pd.DataFrame:
         """The means over pairs in `summary`, by method."""
@@ -174,45 +196,69 @@ class Results:
         return self._means(self.differences()).set_index(["method", "baseline"])
 
     def _means(self, rows: pd.DataFrame) -> pd.DataFrame:
-        return rows[rows["target"] == ""].drop(columns=list(self.pairs))
+        """The rows for the mean over pairs. A study that varies nothing shows only these."""
+        return rows[rows["target"] == ""].drop(columns=list(self.pairs)) if "target" in rows else rows
+
+    def pooled(self, runs: Iterable[RunRow]) -> Floats:
+        return pooled_confusion(runs, self.records, len(self.index["classes"]))
+
+    def confusion(self, method: str, /, **where: object) -> pd.DataFrame:
+        """A method's test examples by true class (down) and predicted class (across).
+
+        Counts are averaged over seeds, and summed over folds and pairs. `where` keeps the runs with these
+        values in `runs`, as in `target="53"` or `seed=0`. Same-domain pairs count only if no others are kept.
+        """
+        if method not in self.columns:
+            raise MordjaxError(f"This study has no method {method!r}. Choose from {', '.join(self.columns)}.")
+        runs = runs_where(self.columns[method], self.runs, where)
+        crossing = [run for run in runs if not self.index["pairs"][run["pair"]]["same"]]
+        classes = pd.Index(self.index["classes"], name="label")
+        return pd.DataFrame(self.pooled(crossing or runs), classes, classes.rename("predicted"))
+
+    def per_class(self, /, **where: object) -> pd.DataFrame:
+        """Precision, recall, F1 and support by method and class, from each method's `confusion`."""
+        confusions = {name: self.confusion(name, **where).to_numpy() for name in self.columns}
+        return class_table(confusions, self.index["classes"])
 
     def table(self) -> pd.DataFrame:
-        """The paper's table, as text: a row for each pair and a column for each method."""
-        marked = {
+        """The paper's table, as text: pairs by methods, or methods by measures if nothing is varied."""
+        failed = {
             (run["pair"], name)
             for name, runs in (*self.columns.items(), ("fully_labelled", self.index["ceilings"]))
             for run in runs
             if self.measures[run["key"]]["status"] != "ok"
         }
-        held_out = "source validation" if self.index["selects"] else "same domain"
-        return tables.paper_table(self.summary(), self.references(), list(self.pairs), marked, held_out)
+        if self.varies:
+            return layout.pair_table(self.index, self.summary(), self.references(), list(self.pairs), failed)
+        return layout.method_table(self.index, self.summary(), self.marks, {name for _, name in failed})
+
+    def fold_table(self) -> pd.DataFrame:
+        """Each fold's accuracy by its name, as text."""
+        if not self.has_fold_table:
+            raise MordjaxError("Only a study with folds and no --vary names its folds. See results.runs.")
+        return layout.fold_table(self.index, self.columns, self.runs, self.marks)
+
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """For each column, the signs of what it took from the held-out part. Across pairs it has none."""
+        return {
+            name: "" if self.varies else layout.marks(self.index, runs, self.measures)
+            for name, runs in self.columns.items()
+        }
 
     def legend(self) -> list[str]:
         """What the table's figures mean."""
-        index, seeds = self.index, self.index["settings"]["seeds"]
-        held_out = (
-            "Source validation: each run on a part cut from its source's training part."
-            if index["selects"]
-            else "Same domain: each run on its source's test part."
-        )
-        lines = [
-            f"Mean ± standard deviation over {seeds} seeds." if seeds > 1 else "One seed.",
-            *interval_legend(self.grid),
-            held_out,
-        ]
-        if len(self.grid.averaged) < len(self.pairs):
-            lines.append("The mean leaves out pairs whose source includes their target.")
-        if index["ceilings"]:
-            lines.append(f"Fully labelled: {index['ceiling']}.")
+        index = self.index
+        lines = [legend.seed_legend(index), *legend.interval_legend(self.grid)]
+        if has_clips(index) or self.runs["recording_accuracy"].notna().any():
+            lines.append(legend.recording_legend(index))
+        if self.varies:
+            lines += legend.pair_legend(self.grid)
+        else:
+            lines += legend.method_legend(index, self.references().iloc[-1], self.marks.values())
         if index["selects"]:
-            lines.append("Selected: the setting with the best source validation score in each pair and seed.")
-        keys = {run["key"] for run in index["runs"] + index["ceilings"]}
-        statuses = Counter(sorted(self.measures[key]["status"] for key in keys))
-        if missing := statuses.pop("missing", 0):
-            lines.append(f"† {missing:,} of {len(keys):,} runs are missing: run the study again.")
-        if failed := [f"{count:,} {status}" for status, count in statuses.items() if status != "ok"]:
-            lines.append(f"† Runs that failed stay in the means: {', '.join(failed)}.")
-        return lines
+            lines += legend.selection_legend(index)
+        return lines + legend.failure_legend(index, self.measures)
 
     def notes(self) -> list[str]:
         """The protocol, and what was left out."""
@@ -220,22 +266,18 @@ class Results:
 
     def work(self) -> str:
         """How many runs are still to do, of each method in each pair."""
-        columns = {name: runs for name, runs in self.columns.items() if name in self.index["methods"]}
-        columns |= {"fully labelled": self.index["ceilings"]} if self.index["ceilings"] else {}
-        keys = {run["key"]: (run["pair"], name) for name, runs in columns.items() for run in runs}
-        left = Counter(cell for key, cell in keys.items() if key not in self.records)
-        counts = {name: [left[pair, name] for pair in self.pairs.index] for name in columns}
-        title = f"{self.title}. {len(keys):,} runs: {len(self.records):,} stored, {left.total():,} to do"
-        table = pd.DataFrame(counts, pd.MultiIndex.from_frame(self.pairs))
-        return tables.as_text(title, table, self.notes())
+        table = layout.work_table(self.index, self.pairs, self.records)
+        keys = {run["key"] for run in self.index["runs"] + self.index["ceilings"]}
+        counts = f"{len(keys):,} runs: {len(self.records):,} stored, {len(keys) - len(self.records):,} to do"
+        return tables.as_text(f"{self.title}. {counts}", table, self.notes())
 
     def split(self, key: str) -> pd.DataFrame:
-        """A run's windows: their `part`, recording, and first frame, counted from 0 in the recording."""
+        """A run's examples: their `part`, recording, and first frame, counted from 0 in the recording."""
         record = self._record(key)
         return pd.concat([self._windows(record[part]).assign(part=part) for part in PARTS], ignore_index=True)
 
     def predictions(self, key: str) -> pd.DataFrame:
-        """A run's test windows, with their true and predicted class."""
+        """A run's test examples, with their true and predicted class."""
         record, classes = self._record(key), np.array(self.index["classes"])
         return self._windows(record["test"]).assign(
             label=classes[record["labels"]], predicted=classes[record["predicted"]]
@@ -246,14 +288,18 @@ class Results:
             raise MordjaxError(f"This study has no finished run {key!r}. Take a key from results.runs.")
         return record
 
-    def _windows(self, ranges: np.ndarray) -> pd.DataFrame:
-        starts, recordings = spread(*ranges.T), self.index["recordings"]
-        rows = recording_of(self.index, starts)
-        firsts = starts - np.array(recordings["offsets"])[rows]
-        return pd.DataFrame({"recording": np.array(recordings["names"], object)[rows], "start": firsts})
+    def _windows(self, part: np.ndarray) -> pd.DataFrame:
+        recordings = self.index["recordings"]
+        offsets, names = np.array(recordings["offsets"]), np.array(recordings["names"], object)
+        starts = starts_in(offsets, part)
+        rows = recording_of(offsets, starts)
+        return pd.DataFrame({"recording": names[rows], "start": starts - offsets[rows]})
 
     def __repr__(self) -> str:
-        return tables.as_text(self.title, self.table(), self.legend() + self.notes())
+        text = tables.as_text(self.title, self.table(), self.legend() + self.notes())
+        if self.has_fold_table and self.index["folds"] <= MAX_PRINTED_FOLDS:
+            text += "\n\n" + tables.as_text(legend.FOLDS_TITLE, self.fold_table())
+        return text
 
     def _repr_html_(self) -> str:
         return tables.as_html(self.table(), self.title, self.legend() + self.notes())

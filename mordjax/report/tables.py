@@ -1,9 +1,9 @@
-"""The paper's table, and tables as text, HTML, Markdown, LaTeX and CSV. Labels stay text in each."""
+"""Tables as text, HTML, Markdown, LaTeX and CSV. Labels stay text in each."""
 
 import re
 import shutil
 import sys
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Sequence
 from html import escape
 
 import pandas as pd
@@ -14,7 +14,7 @@ from mordjax.files import safe_cell
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"},
-    **{"±": r"$\pm$", "†": r"\dag{}", "–": "--"},
+    **{"±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "–": "--"},
 }
 
 
@@ -25,39 +25,6 @@ def printable(text: object) -> str:
 
 def number(value: float, form: str = ".2f") -> str:
     return "" if pd.isna(value) else format(value, form)
-
-
-def paper_table(
-    summary: pd.DataFrame,
-    references: pd.DataFrame,
-    labels: list[str],
-    marked: Container[tuple[int, str]],
-    held_out: str,
-) -> pd.DataFrame:
-    """Pairs down, methods across, then what concerns the mean over pairs. `marked` cells get a dagger."""
-
-    def dagger(row: int, column: Hashable) -> str:
-        return "†" if (row, column) in marked else ""
-
-    columns = {}
-    for name, rows in summary.groupby("method", sort=False):
-        cells = [
-            "±".join(filter(None, (number(row.mean), number(row.sd)))) + dagger(i, name)
-            for i, row in enumerate(rows[["mean", "sd"]].itertuples())
-        ]
-        mean = rows.iloc[-1]
-        interval = "–".join(filter(None, (number(mean["low"]), number(mean["high"]))))
-        seconds = number(mean["labelled_seconds"], ",.0f")
-        columns[name] = [*cells, interval, number(mean["macro_f1"]), number(mean["source_f1"]), seconds]
-    footers = ["95% interval", "macro-F1", held_out, "seconds labelled"]
-    for name, values in references.drop(columns=labels).dropna(axis=1, how="all").items():
-        form = ",.0f" if name in ("recordings", "people") else ".2f"
-        cells = [number(value, form) + dagger(i, name) for i, value in enumerate(values)]
-        columns[name.replace("_", " ")] = cells + [""] * len(footers)
-    rows = references[labels].to_numpy().tolist()[:-1]
-    rows += [[name] + [""] * (len(labels) - 1) for name in ("mean", *footers)]
-    table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=labels))
-    return table if summary["labelled_seconds"].any() else table.iloc[:-1]
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
@@ -87,15 +54,20 @@ def as_html(table: pd.DataFrame, title: str = "", notes: Sequence[str] = ()) -> 
     head, *body = [[escape(cell) for cell in row] for row in _cells(table)]
     labels = table.index.nlevels
 
-    def line(row: list[str], headers: int) -> str:
-        cells = (f"<th>{cell}</th>" if i < headers else f"<td>{cell}</td>" for i, cell in enumerate(row))
-        return f"<tr>{''.join(cells)}</tr>\n"
+    def line(row: list[str]) -> str:
+        # A footer's name spans the empty labels after it, and so widens no column.
+        spans = labels > 1 and not any(row[1:labels])
+        left = f'<th colspan="{labels}">{row[0]}</th>' if spans else tagged("th", row[:labels])
+        return f"<tr>{left}{tagged('td', row[labels:])}</tr>\n"
+
+    def tagged(tag: str, cells: list[str]) -> str:
+        return "".join(f"<{tag}>{cell}</{tag}>" for cell in cells)
 
     # The two classes keep a notebook from reading a $ in a label as a formula.
     return (
         '<div class="tex2jax_ignore mathjax_ignore"><table>'
         + (f"<caption>{escape(title)}</caption>" if title else "")
-        + f"<thead>{line(head, len(head))}</thead><tbody>{''.join(line(row, labels) for row in body)}</tbody>"
+        + f"<thead><tr>{tagged('th', head)}</tr></thead><tbody>{''.join(map(line, body))}</tbody>"
         + f"</table>{''.join(f'<p>{escape(note)}</p>' for note in notes)}</div>"
     )
 
@@ -109,13 +81,15 @@ def as_markdown(title: str, table: pd.DataFrame, notes: Sequence[str]) -> str:
     return "\n".join([f"## {plain(title)}", "", head, rule, *body, "", *(f"- {plain(n)}" for n in notes), ""])
 
 
-def as_latex(title: str, table: pd.DataFrame, notes: Sequence[str], pairs: int) -> str:
+def as_latex(title: str, table: pd.DataFrame, notes: Sequence[str], footers: int = 0) -> str:
     """A float for the packages booktabs and graphicx, shrunk if it is wider than the line."""
 
     def plain(text: str) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 
     head, *body = [" & ".join(map(plain, row)) + r" \\" for row in _cells(table)]
+    if footers:
+        body.insert(-footers, r"\midrule")
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}",
@@ -123,7 +97,7 @@ def as_latex(title: str, table: pd.DataFrame, notes: Sequence[str], pairs: int) 
         rf"\caption{{{plain(' '.join([f'{title}.', *notes]))}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * table.index.nlevels}{'c' * table.shape[1]}}}",
-        *(r"\toprule", head, r"\midrule", *body[:pairs], r"\midrule", *body[pairs:], r"\bottomrule"),
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}}",
         r"\end{table}",
     ]

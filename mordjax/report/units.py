@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.recording.fields import names_person, names_place
-from mordjax.report.folder import Index
+from mordjax.report.folder import Index, recordings_in
 
 
 class Groups(NamedTuple):
@@ -23,13 +23,23 @@ def plural(factor: str) -> str:
     return "people" if names_person(factor) else f"values of {factor}"
 
 
-def recording_of(index: Index, frames: NDArray[np.integer]) -> NDArray[np.intp]:
-    return np.searchsorted(index["recordings"]["offsets"], frames, "right") - 1
+def has_clips(index: Index) -> bool:
+    """Whether each recording is one example. A sweep of the window replaces the setting."""
+    settings = index["settings"]
+    return settings.get("window") == "clip" and "window" not in settings.get("sweep", ())
+
+
+def examples_noun(index: Index) -> str:
+    return "clips" if has_clips(index) else "windows"
+
+
+def recordings_noun(index: Index) -> str:
+    return "clips" if has_clips(index) else "recordings"
 
 
 def samples_targets(index: Index) -> bool:
     """Whether the targets stand for others like them. Heights and distances, say, are chosen, and do not."""
-    vary = index["settings"].get("vary", "")
+    vary = index["settings"].get("vary") or ""
     return bool(index["settings"].get("leave_one_out")) or names_person(vary) or names_place(vary)
 
 
@@ -41,21 +51,16 @@ def held_out_groups(index: Index, splits: Iterable[Mapping[str, NDArray[np.integ
     recordings, settings = index["recordings"], index["settings"]
     if index.get("group") and recordings.get("groups"):
         groups = Groups(plural(index["group"]), np.array(recordings["groups"]))
-    elif not any(map(names_person, (settings["vary"], *settings["within"]))):
+    elif not any(map(names_person, (settings["vary"] or "", *settings["within"]))):
         groups = Groups("people", np.array(recordings["people"]))
     else:
         return None
     if not any(groups.values):
         return None
+    offsets, has_value = np.array(recordings["offsets"]), groups.values != ""
+    codes = np.unique(groups.values, return_inverse=True)[1]
     for split in splits:
-        trained, tested = (_values_in(index, groups, split[part]) for part in ("source", "test"))
-        if trained & tested:
+        trained, tested = (recordings_in(offsets, split[part]) for part in ("source", "test"))
+        if np.isin(codes[tested[has_value[tested]]], codes[trained]).any():
             return None
     return groups
-
-
-def _values_in(index: Index, groups: Groups, ranges: NDArray[np.integer]) -> set[str]:
-    """The values under windows that are stored as rows of (first, count)."""
-    firsts, lasts = recording_of(index, ranges[:, 0]), recording_of(index, ranges.sum(axis=1) - 1)
-    spans = zip(firsts, lasts, strict=True)
-    return {value for first, last in spans for value in groups.values[first : last + 1]} - {""}

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data import Timeline
+from mordjax.data import Starts, Timeline
+from mordjax.metrics import majority
 from mordjax.pipeline import Evaluation, PreparedRun, evaluate_windows
 from mordjax.pipeline.execute import has_diverged
 from mordjax.report.folder import as_ranges
-from mordjax.training import Outcome
+from mordjax.training import Outcome, Trained
 
 BLOCK_WINDOWS = 3
 CURVE_POINTS = 60
@@ -19,16 +20,14 @@ VIEW_WINDOWS = 150
 
 def evaluate_run(prepared: PreparedRun, outcome: Outcome, view: bool) -> dict[str, Any]:
     """The arrays of a run's file. With `view`, they include a picture of its embeddings."""
-    timeline, classes, (split, trained, held_out, test, seconds) = (
-        prepared.timeline,
-        prepared.classes,
-        outcome,
-    )
+    timeline, classes = prepared.timeline, prepared.classes
+    split, trained, held_out, test, seconds = outcome
     assert test is not None, "an empty test part is refused before training"
     found = evaluate_windows(timeline, split.test, classes, test.logits)
     labels, confusion = found.examples.label, found.confusion
     status = "ok"
-    if has_diverged(trained) or not np.isfinite(test.logits).all():
+    # A class with a probability of zero has a logit of minus infinity, which is no fault.
+    if (trained is not None and has_diverged(trained)) or not np.isfinite(test.logits.max(axis=1)).all():
         status = "diverged"
     elif np.ptp(found.predicted) == 0 and np.ptp(labels) > 0:
         status = "collapsed"
@@ -38,37 +37,53 @@ def evaluate_run(prepared: PreparedRun, outcome: Outcome, view: bool) -> dict[st
     measures = {
         "micro_f1": found.micro_f1,
         "macro_f1": found.macro_f1,
+        "recording_accuracy": found.recording_accuracy,
         "status": status,
         "source_f1": at_source and at_source.micro_f1,
         "chance": 1 / len(classes),
-        "majority": confusion.sum(axis=1).max() / len(labels),
+        "majority": majority(confusion),
         "labelled_seconds": timeline.covered_seconds(split.labelled),
         "test_windows": len(labels),
         "test_recordings": len(tested),
         "test_people": len(people) or None,
         "train_seconds": seconds,
     }
-    edges = np.unique(np.arange(CURVE_POINTS) * len(trained.losses) // CURVE_POINTS)
-    with np.errstate(all="ignore"):
-        curve = np.add.reduceat(trained.losses, edges) / np.diff(edges, append=len(trained.losses))
+    has_view = view and status != "diverged" and test.embeddings.shape[1] > 0
     compact = np.min_scalar_type(len(found.classes))
     return {
         "measures": json.dumps(measures).encode(),
         "blocks": _blocks(timeline, found),
         "confusion": confusion.astype(np.int32),
-        "losses": curve.astype(np.float32),
-        "view": _view(timeline, outcome) if view and status != "diverged" else np.empty((0, 4), np.float32),
+        "losses": _curve(trained),
+        "view": _view(timeline, outcome) if has_view else np.empty((0, 4), np.float32),
         "labels": labels.astype(compact),
         "predicted": found.predicted.astype(compact),
-        **{part: as_ranges(starts) for part, starts in split._asdict().items()},
+        **{part: _stored_part(timeline, starts) for part, starts in split._asdict().items()},
     }
 
 
+def _stored_part(timeline: Timeline, starts: Starts) -> NDArray[np.int32] | NDArray[np.bool_]:
+    """Windows as ranges. Clips would need a range each, so they are a mask over the recordings."""
+    if timeline.window != "clip":
+        return as_ranges(starts)
+    return np.bincount(timeline.entry_of(starts), minlength=len(timeline.recordings)) > 0
+
+
+def _curve(trained: Trained | None) -> NDArray[np.float32]:
+    """The loss, averaged over stretches of steps. It is empty for a method that takes no steps."""
+    if trained is None:
+        return np.empty(0, np.float32)
+    edges = np.unique(np.arange(CURVE_POINTS) * len(trained.losses) // CURVE_POINTS)
+    with np.errstate(all="ignore"):
+        curve = np.add.reduceat(trained.losses, edges) / np.diff(edges, append=len(trained.losses))
+    return curve.astype(np.float32)
+
+
 def _blocks(timeline: Timeline, found: Evaluation) -> NDArray[np.int32]:
-    """For blocks a few windows long: rows of their first frames, correct windows, and windows."""
+    """For blocks a few windows long, or clips: rows of first frames, correct examples, and examples."""
     starts = found.examples.start
     within = starts - timeline.offsets[found.examples.recording]
-    firsts = starts - within % (BLOCK_WINDOWS * timeline.window)
+    firsts = starts - within % (BLOCK_WINDOWS * found.examples.length)
     edges = np.flatnonzero(np.diff(firsts, prepend=-1))
     counts = np.add.reduceat(found.correct, edges, dtype=np.int32), np.diff(edges, append=len(starts))
     return np.array([firsts[edges], *counts], np.int32)

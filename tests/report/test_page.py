@@ -119,7 +119,7 @@ def test_many_long_labels_do_not_overlap():
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "holds no study.json"), ("{", "damaged"), (json.dumps({"format": 2}), "Upgrade")],
+    [(None, "holds no study.json"), ("{", "damaged"), (json.dumps({"format": 3}), "Upgrade")],
 )
 def test_what_is_not_a_study_is_named(tmp_path, content, message):
     if content:
