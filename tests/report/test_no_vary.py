@@ -84,6 +84,23 @@ def test_thirty_people_of_unequal_size_give_students_interval(make_study, tmp_pa
     assert found["high"] - found["mean"] == pytest.approx(stats.t.ppf(0.975, 29) * scores.sem(), rel=0.08)
 
 
+def test_a_sweep_selects_in_each_fold_and_keeps_its_marks(make_study, tmp_path):
+    index = load_results(make_study(tmp_path, methods=["adapt a", "adapt b"])).index
+    index["selects"], index["settings"]["sweep"] = True, {"steps": [10, 20]}
+    for run in index["runs"]:
+        run |= {"method": "adapt", "sweep": {"steps": 10 if run["column"] == "adapt a" else 20}}
+        record = read_run(tmp_path, run["key"])
+        measures = json.loads(record["measures"].item())
+        measures["source_f1"] = float((run["fold"] == 0) == (run["column"] == "adapt a"))
+        write_run(tmp_path, run["key"], record | {"measures": json.dumps(measures).encode()})
+    write_index(tmp_path, index)
+    results = load_results(tmp_path)
+    folds = results.fold_table()
+    assert list(folds["adapt (selected)*"]) == [folds["adapt a*"].iloc[0], *folds["adapt b*"].iloc[1:]]
+    assert results.table().loc["adapt (selected)*", "source validation"] == "1.000"
+    assert "Accuracy against steps" in write_report(results, tmp_path).read_text(encoding="utf-8")
+
+
 def test_a_fixed_split_has_no_folds(make_study, tmp_path):
     results = load_results(make_study(tmp_path, methods=["cnn"], folds=1))
     page = write_report(results, tmp_path).read_text(encoding="utf-8")
