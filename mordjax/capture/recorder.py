@@ -13,6 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from mordjax.capture import sidecar
+from mordjax.capture.files import is_empty_scene
 from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
 from mordjax.recording.fields import checked_factors, checked_split, checked_value, column_name
@@ -66,7 +67,8 @@ class Recorder:
             except OSError as error:
                 failure = f"Writing stopped: {error.strerror}."
             decoder.flush()
-            if decoder.points and not listing:
+            # Only the end shows that a radar without points saw an empty scene, and did not keep them back.
+            if (decoder.points or is_empty_scene(decoder)) and not listing:
                 listing = pool.submit(self._list, path, radar)
             with suppress(OSError):
                 os.fsync(raw.fileno())

@@ -1,24 +1,28 @@
 """The commands that look at recordings: `inspect` and `convert`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from mordjax.cli.options import Data, Window
+from mordjax.cli.options import Data
 from mordjax.cli.waiting import waiting
+from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
-    from mordjax.data import Dataset, Entry, Finding
+    from mordjax.data import Dataset, Entry, Finding, Timeline
+    from mordjax.report.inspection import Points
 
 MAX_DOMAINS = 40
 MAX_PLOTTED = 40
 CLASSES_PER_TABLE = 5
 SHOWN = 4
 
-Domains = Mapping[str, Sequence["Entry"]]
+Domains = Mapping[str, Sequence[int]]
+"""A domain's name → its rows."""
 
 
 def inspect(
@@ -27,19 +31,34 @@ def inspect(
         list[str] | None,
         Option(metavar="FACTOR", help="The factors that make a domain; by default each one in turn."),
     ] = None,
-    window: Window = 40,
+    window: Annotated[
+        str | None,
+        Option(metavar="N|clip", help="Frames in a window, or clip; by default as training would choose."),
+    ] = None,
     out: Annotated[Path, Option(help="The folder for the plots and the full audit.")] = Path("inspection"),
 ) -> None:
     """Count a dataset's frames and windows, audit it, and plot it."""
-    from mordjax.data import audit, load_dataset, tally
+    from mordjax.data import (
+        Timeline,
+        audit,
+        choose_window,
+        load_dataset,
+        parse_window,
+        with_needed_empty_frames,
+    )
     from mordjax.files import write_atomically
 
+    asked = None if window is None else parse_window(window)
     with waiting("Reading the recordings"):
-        dataset = load_dataset(data)
+        dataset = with_needed_empty_frames(load_dataset(data))
+    chosen, reason = (asked, "") if asked else choose_window(dataset)
+    timeline = Timeline(dataset, chosen)
     views = [[dataset.factor(name) for name in by]] if by else [[name] for name in dataset.factors]
     title = dataset.name + (" (simulated data)" if dataset.simulated else "")
-    total = tally(dataset.entries, window)
-    echo(f"{title}: {total.recordings:,} recordings, {total.frames:,} frames, {total.windows:,} windows")
+    examples = f"{len(timeline.starts):,} {'clips' if timeline.is_clips else 'windows'}"
+    echo(f"{title}: {len(dataset):,} recordings, {len(timeline):,} frames, {examples}")
+    if reason:
+        echo(reason)
     echo(f"Channels: {', '.join(dataset.channels) or 'none that all recordings have'}")
 
     shown: dict[str, Domains] = {}
@@ -49,14 +68,14 @@ def inspect(
             shown[", ".join(factors)] = domains
         else:
             echo(f"{factors[0]} has {len(domains):,} values; to see them, add --by {factors[0]}")
-    shown = shown or {"": {"all": dataset.entries}}
+    shown = shown or {"": {"all": range(len(dataset))}}
     for view, domains in shown.items():
-        echo("\n".join(_count_lines(view, domains, dataset, window)))
+        echo("\n".join(_count_lines(view, domains, timeline)))
 
-    findings = audit(dataset, window)
+    findings = audit(dataset, chosen)
     echo("\n" + "\n".join(_audit_lines(findings, SHOWN)))
     write_atomically(out / "audit.txt", "\n".join([title, *_audit_lines(findings, None), ""]))
-    if dataset.channels and total.frames:
+    if dataset.channels and any(recording.offsets[-1] for recording in timeline.recordings):
         echo("Drawing the plots...", err=True)
         _plot(dataset, shown, title, out)
     echo(f"\nPlots and the full audit are in {out}")
@@ -73,8 +92,11 @@ def convert(
     """Write a recording as a plain table, in metres, m/s and dB."""
     from mordjax.data import read_recording, write_table
     from mordjax.recording import FRAME_PERIOD
+    from mordjax.recording.notes import of_kind
 
     recording = read_recording(source, columns=columns, units=units)
+    if empty := of_kind(recording.notes, "no points"):
+        raise MordjaxError(f"{source}: {empty[0]}. To learn an empty scene, list the capture in a manifest.")
     write_table(recording, out)
     echo(
         f"{out}: {len(recording):,} frames, {recording.offsets[-1]:,} rows of {', '.join(recording.channels)}"
@@ -86,27 +108,29 @@ def convert(
 
 
 def _domains(dataset: "Dataset", factors: Sequence[str]) -> Domains:
-    from mordjax.data.auditing import group_entries
     from mordjax.data.dataset import natural_order
 
-    groups = group_entries(dataset.entries, lambda entry: tuple(entry.factors.get(f, "") for f in factors))
+    groups = defaultdict(list)
+    for row, entry in enumerate(dataset.entries):
+        groups[tuple(entry.factors.get(factor, "") for factor in factors)].append(row)
     ordered = sorted(groups, key=lambda values: [natural_order(value) for value in values])
     return {", ".join(value or "(none)" for value in values): groups[values] for values in ordered}
 
 
-def _count_lines(view: str, domains: Domains, dataset: "Dataset", window: int) -> Iterator[str]:
-    from mordjax.data.auditing import group_entries, tally
+def _count_lines(view: str, domains: Domains, timeline: "Timeline") -> Iterator[str]:
+    from mordjax.data.auditing import tally_by_class
 
-    labels: list[str | None] = [*dataset.classes]
-    labels += [None] if any(entry.label is None for entry in dataset.entries) else []
-    cells = {domain: group_entries(entries, lambda entry: entry.label) for domain, entries in domains.items()}
-    yield f"\nFrames / windows of {window}, by {view + ' and ' if view else ''}class"
+    cells = {domain: tally_by_class(timeline, rows) for domain, rows in domains.items()}
+    labels: list[str | None] = [*timeline.dataset.classes]
+    labels += [None] if any(None in by_label for by_label in cells.values()) else []
+    examples = "clips" if timeline.is_clips else f"windows of {timeline.window}"
+    yield f"\nFrames / {examples}, by {view + ' and ' if view else ''}class"
     for first in range(0, len(labels), CLASSES_PER_TABLE):
         part = labels[first : first + CLASSES_PER_TABLE]
         rows = [[view, *(label or "(unlabelled)" for label in part)]]
         for domain, by_label in cells.items():
-            counts = [tally(by_label.get(label, ()), window) for label in part]
-            rows.append([domain, *(f"{n.frames:,} / {n.windows:,}" if n.recordings else "-" for n in counts)])
+            counts = [by_label.get(label) for label in part]
+            rows.append([domain, *(f"{n.frames:,} / {n.windows:,}" if n else "-" for n in counts)])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             yield "  " + "   ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
@@ -130,29 +154,44 @@ def _audit_lines(findings: Sequence["Finding"], limit: int | None) -> Iterator[s
 
 def _plot(dataset: "Dataset", views: Mapping[str, Domains], title: str, out: Path) -> None:
     from mordjax.features import Featurizer, featurize
+    from mordjax.recording import has_points
     from mordjax.report.inspection import plot_clouds, plot_features
 
     featurizer = Featurizer.for_channels("paper", dataset.channels)
     names = featurizer.names[:MAX_PLOTTED]
-    labels = [*dataset.classes, None]
+    entries = dataset.entries
     if max(len(featurizer.names), len(dataset.classes), *map(len, views.values())) > MAX_PLOTTED:
         echo(f"The plots show the first {MAX_PLOTTED} classes, domains and features.")
     stems: set[str] = set()
     for view, domains in views.items():
-        filled = {d: kept for d, es in domains.items() if (kept := [e for e in es if len(e.recording)])}
+        filled = {d: [entries[i] for i in rows if len(entries[i].recording)] for d, rows in domains.items()}
+        filled = {domain: members for domain, members in filled.items() if members}
         filled = dict(list(filled.items())[:MAX_PLOTTED])
         stem = re.sub(r"\W+", "-", view)[:50].strip("-") or "all"
         stem += f"-{len(stems)}" if stem in stems else ""
         stems.add(stem)
         heading = f"{title}, by {view}" if view else title
+        if has_points(dataset.channels):
+            clouds = _clouds(filled)
+            labels = [label for label in (*dataset.classes, "") if label in clouds][:MAX_PLOTTED]
+            shown = {label or "unlabelled": {d: clouds[label][d] for d in filled} for label in labels}
+            if shown:
+                plot_clouds(shown, heading, out / f"points-{stem}.png")
         features = {d: featurize(featurizer, [e.recording for e in es]) for d, es in filled.items()}
         plot_features(names, features, heading, out / f"features-{stem}.png")
-        present = {entry.label for entries in filled.values() for entry in entries}
-        if featurizer.has_points:
-            clouds = {
-                label or "unlabelled": {
-                    d: [e.recording for e in es if e.label == label] for d, es in filled.items()
-                }
-                for label in [label for label in labels if label in present][:MAX_PLOTTED]
-            }
-            plot_clouds(clouds, heading, out / f"points-{stem}.png")
+
+
+def _clouds(domains: Mapping[str, Sequence["Entry"]]) -> dict[str, dict[str, list["Points"]]]:
+    """A label, or "" for none → a domain → the points with that label in each of its recordings."""
+    clouds: dict[str, dict[str, list[Points]]] = defaultdict(lambda: defaultdict(list))
+    for domain, entries in domains.items():
+        for entry in (entry for entry in entries if entry.recording.offsets[-1]):
+            channels = entry.recording.channels
+            if entry.frame_labels is None:
+                clouds[entry.label or ""][domain].append(channels)
+                continue
+            by_point = entry.frame_labels.repeat(entry.recording.counts)
+            for label in set(by_point.tolist()):
+                own = by_point == label
+                clouds[label][domain].append({name: values[own] for name, values in channels.items()})
+    return clouds

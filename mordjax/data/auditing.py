@@ -2,20 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.defaults import needs_empty_frames
+from mordjax.data.examples import UNLABELLED
 from mordjax.data.findings import Finding, found, frame_lengths, group_entries, listing, window_advice
-from mordjax.data.frames import WINDOW
+from mordjax.data.frames import WINDOW, Timeline, Window
 from mordjax.data.levels import channel_findings
 from mordjax.data.spelling import merged_spellings, similar_names
 from mordjax.recording.notes import Note
+from mordjax.recording.stretch import BOUNDS, is_quantity
 
 GIVEAWAY, IGNORED_COLUMN = "giveaway", "ignored column"
 SUSPECT_KINDS = (GIVEAWAY, "several labels", "merged frames", "single points", "time stamps")
-"""Readers' notes that the user should look into."""
 """The kinds of a reader's note that bear on a score."""
 
 
@@ -25,21 +28,40 @@ class Tally(NamedTuple):
     windows: int
 
 
-def tally(entries: Sequence[Entry], window: int) -> Tally:
-    """Recordings, frames, and whole windows at stride 1."""
-    lengths = [np.diff(entry.recording.segments) for entry in entries]
-    windows = sum(int(np.maximum(length - window + 1, 0).sum()) for length in lengths)
-    return Tally(len(entries), sum(len(entry.recording) for entry in entries), windows)
+def tally(entries: Sequence[Entry], window: Window) -> Tally:
+    """Recordings, frames, and whole windows at stride 1 or clips."""
+    timeline = Timeline(Dataset(tuple(entries)), window)
+    return Tally(len(entries), len(timeline), len(timeline.starts))
 
 
-def audit(data: Dataset, window: int = WINDOW) -> list[Finding]:
+def tally_by_class(timeline: Timeline, rows: Sequence[int]) -> dict[str | None, Tally]:
+    """For each class in these rows, and None for no label: its recordings, frames and examples."""
+    names = [None, *timeline.dataset.classes]
+    frames, starts = timeline.frames_at(rows), timeline.windows_of(rows)
+    labels = timeline.frame_labels[frames] - UNLABELLED
+    frame_counts = np.bincount(labels, minlength=len(names))
+    example_counts = np.bincount(timeline.examples(starts).label - UNLABELLED, minlength=len(names))
+    pairs = np.unique(timeline.entry_of(frames) * len(names) + labels)
+    recordings = dict(zip(names, np.bincount(pairs % len(names), minlength=len(names)).tolist(), strict=True))
+    for entry in (timeline.dataset.entries[row] for row in rows):
+        recordings[entry.label] += not len(entry.recording)
+    counts = zip(names, frame_counts.tolist(), example_counts.tolist(), strict=True)
+    return {name: Tally(recordings[name], *rest) for name, *rest in counts if recordings[name]}
+
+
+def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
     """Everything worth knowing before a study, problems first."""
-    filled = [entry for entry in data.entries if len(entry.recording)]
-    findings = [
-        *_unnoticed(data, filled),
+    findings = []
+    if needs_empty_frames(data):
+        data = data.with_empty_frames()
+        message = "a class is mostly empty frames, so the empty frames of every recording count"
+        findings.append(Finding("empty frames", False, message))
+    timeline = Timeline(data, window)
+    findings += [
+        *_unnoticed(data),
         *(finding for factor in data.factors for finding in similar_names(factor, data.values(factor))),
-        *_gaps(data, window),
-        *_damage(filled),
+        *_gaps(timeline),
+        *_damage(timeline),
         *_reader_notes(data.entries),
     ]
     return sorted(findings, key=lambda finding: not finding.is_problem)
@@ -47,8 +69,7 @@ def audit(data: Dataset, window: int = WINDOW) -> list[Finding]:
 
 def mismatch_notes(data: Dataset) -> list[str]:
     """A line for each kind of finding that changes what a model learns and that training would not notice."""
-    filled = [entry for entry in data.entries if len(entry.recording)]
-    findings = [*_unnoticed(data, filled), *(f for f in _reader_notes(data.entries) if f.is_problem)]
+    findings = [*_unnoticed(data), *(f for f in _reader_notes(data.entries) if f.is_problem)]
     by_kind = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: not finding.is_problem):
         if finding.is_problem or finding.kind == "merged":
@@ -62,8 +83,10 @@ def mismatch_notes(data: Dataset) -> list[str]:
     return notes + _ignored_columns(data.entries)
 
 
-def _unnoticed(data: Dataset, filled: Sequence[Entry]) -> Iterator[Finding]:
+def _unnoticed(data: Dataset) -> Iterator[Finding]:
+    filled = [entry for entry in data.entries if entry.recording.offsets[-1]]
     yield from _overlaps(data)
+    yield from _unused_bounds(data)
     yield from merged_spellings(data)
     yield from similar_names("label", data.classes)
     yield from _mismatches(filled)
@@ -71,24 +94,64 @@ def _unnoticed(data: Dataset, filled: Sequence[Entry]) -> Iterator[Finding]:
 
 
 def _overlaps(data: Dataset) -> Iterator[Finding]:
-    overlaps = data.overlaps
+    overlaps, meant = data.overlaps, []
+    if not overlaps.clusters:
+        return
+    timeline = Timeline(data, 1)
     for rows in overlaps.clusters:
         entries = [data.entries[row] for row in rows]
         cells = [entry.cells | {"split": entry.split or ""} for entry in entries]
         differing = [name for name in cells[0] if any(row.get(name) != cells[0][name] for row in cells)]
-        detail = f" with different {' and '.join(differing)}" if differing else ""
         first, *others = (overlaps.frame_ids[row] for row in rows)
-        if all(np.array_equal(first, ids) for ids in others):
+        is_copy = all(np.array_equal(first, ids) for ids in others)
+        if not is_copy and _are_of_one_file(entries):
+            # The manifest asks for these frames twice, which does harm only where it contradicts itself.
+            differing = ["label"] if _labels_disagree(timeline, rows) else []
+            differing += ["split"] if len({entry.split == "test" for entry in entries}) > 1 else []
+            if not differing:
+                meant += entries
+                continue
+        detail = f" with different {' and '.join(differing)}" if differing else ""
+        if is_copy:
             yield from found("duplicate", True, f"identical recordings{detail}; keep one", entries)
         else:
             owners = np.concatenate([np.unique(ids) for ids in (first, *others)])
             shared = np.count_nonzero(np.unique(owners, return_counts=True)[1] > 1)
-            message = f"recordings{detail} share {shared:,} frames, which stay on one side of a split"
+            frames = "1 frame, which stays" if shared == 1 else f"{shared:,} frames, which stay"
+            message = f"recordings{detail} share {frames} on one side of a split"
             yield from found("overlap", True, f"{message}; keep one, or cut them apart", entries)
+    yield from found("overlapping rows", False, "rows overlap, and stay on one side of a split", meant)
+
+
+def _are_of_one_file(entries: Sequence[Entry]) -> bool:
+    files = {entry.recording.stretch and entry.recording.file for entry in entries}
+    return len(files) == 1 and None not in files
+
+
+def _labels_disagree(timeline: Timeline, rows: Sequence[int]) -> bool:
+    """Whether these overlapping rows give one frame two labels."""
+    ids = np.concatenate([timeline.dataset.overlaps.frame_ids[row] for row in rows])
+    labels = np.concatenate([timeline.frame_labels[timeline.span(row)] for row in rows])
+    ids, labels = ids[labels != UNLABELLED], labels[labels != UNLABELLED]
+    _, firsts, same = np.unique(ids, return_index=True, return_inverse=True)
+    return bool((labels != labels[firsts[same]]).any())
+
+
+def _unused_bounds(data: Dataset) -> Iterator[Finding]:
+    for name in BOUNDS:
+        if name in data.factors and any(map(is_quantity, data.values(name))):
+            message = (
+                f"{name} was read as a factor, and cuts no file; for stretches, give both start and end as "
+                "frame numbers or as seconds such as 12.5s, and for a factor, rename the column"
+            )
+            yield Finding("start and end", True, message)
 
 
 def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
-    for channel in dict.fromkeys(name for entry in entries for name in entry.recording.channels):
+    layouts = dict.fromkeys(tuple(entry.recording.channels) for entry in entries)
+    for channel in dict.fromkeys(name for names in layouts for name in names):
+        if all(channel in names for names in layouts):
+            continue
         lacking = [entry for entry in entries if channel not in entry.recording.channels]
         message = f"channels differ: {channel} is absent from some recordings, so no method can use it"
         yield from found("channels", True, message, lacking)
@@ -99,42 +162,56 @@ def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
         yield from found("frame period", True, message, by_period[period])
 
 
-def _gaps(data: Dataset, window: int) -> Iterator[Finding]:
-    by_label = group_entries(data.entries, lambda entry: entry.label)
-    for label in data.classes:
-        if not tally(entries := by_label[label], window).windows:
+def _gaps(timeline: Timeline) -> Iterator[Finding]:
+    data, window = timeline.dataset, timeline.longest
+    taught = timeline.classes_at(timeline.starts)
+    lacking = defaultdict(list)
+    for entry in data.entries:
+        for label in entry.classes:
+            if label not in taught:
+                lacking[label].append(entry)
+    for label in (label for label in data.classes if label in lacking):
+        entries = lacking[label]
+        message = f"class {label!r} has no clip: its recordings have no points, or end in another class"
+        if not timeline.is_clips:
             message = (
                 f"class {label!r} has no window of {window} frames: its recordings have "
                 f"{frame_lengths(entries)}; {window_advice(entries, window)}"
             )
-            yield from found("no windows", True, message, entries)
-    if short := [entry for entry in data.entries if not tally([entry], window).windows]:
+        yield from found("no windows", True, message, entries)
+    if short := list(compress(data.entries, ~timeline.has_windows())):
         message = f"shorter than a window of {window} frames, and left out: they have {frame_lengths(short)}"
-        yield from found("short", False, message, short)
-    yield from found("unlabelled", False, "no label", by_label.get(None, []))
+        yield from found("short", False, "no points, and left out" if timeline.is_clips else message, short)
+    yield from found("unlabelled", False, "no label", (entry for entry in data.entries if not entry.classes))
     for factor in data.factors:
         blank = (entry for entry in data.entries if not entry.factors.get(factor))
         yield from found("no value", False, f"no value of {factor}", blank)
 
 
-def _damage(entries: Sequence[Entry]) -> Iterator[Finding]:
+def _damage(timeline: Timeline) -> Iterator[Finding]:
+    entries = timeline.dataset.entries
     corrupt = [entry for entry in entries if entry.recording.dropped_points]
     dropped = sum(entry.recording.dropped_points for entry in corrupt)
     yield from found("corrupt", False, f"{dropped:,} corrupt points were dropped", corrupt)
-    swollen = (
-        e for e in entries if e.recording.counts.max() > max(256, 10 * np.percentile(e.recording.counts, 90))
+    message = "a frame holds ten times the usual points, and may be garbled"
+    yield from found("swollen", False, message, (entry for entry in entries if _is_swollen(entry)))
+    breaks = np.setdiff1d(timeline.segments[:, 0], timeline.offsets)
+    is_reset = timeline.numbers[breaks] <= timeline.numbers[breaks - 1]
+    reset, paused = (
+        [entries[i] for i in np.unique(timeline.entry_of(breaks[at]))] for at in (is_reset, ~is_reset)
     )
-    yield from found(
-        "swollen", False, "a frame holds ten times the usual points, and may be garbled", swollen
-    )
-    reset = (entry for entry in entries if (np.diff(entry.recording.frame_numbers) <= 0).any())
-    yield from found("counter reset", False, "the frame counter resets; no window spans a reset", reset)
-    paused = (
-        entry
-        for entry in entries
-        if ((np.diff(entry.recording.frame_numbers) > 0) & (entry.recording.steps[1:] == 0)).any()
-    )
-    yield from found("gap", False, "a gap of over 4 s; no window spans it", paused)
+    if timeline.is_clips:
+        yield from found("counter reset", False, "the frame counter resets inside a clip", reset)
+        yield from found("gap", False, "a gap of over 4 s inside a clip", paused)
+    else:
+        yield from found("counter reset", False, "the frame counter resets; no window spans a reset", reset)
+        yield from found("gap", False, "a gap of over 4 s; no window spans it", paused)
+
+
+def _is_swollen(entry: Entry) -> bool:
+    counts = entry.recording.counts
+    largest = counts.max(initial=0)
+    return bool(largest > 256 and largest > 10 * np.percentile(counts[counts > 0], 90))
 
 
 def _reader_notes(entries: Sequence[Entry]) -> Iterator[Finding]:
@@ -145,6 +222,8 @@ def _reader_notes(entries: Sequence[Entry]) -> Iterator[Finding]:
             typed = note if isinstance(note, Note) else Note(note)
             if typed.kind == "corrupt":  # The audit adds these up itself.
                 continue
+            if typed.kind == "several labels" and entry.label and entry.recording.stretch:
+                continue  # The manifest has cut that file into its classes.
             groups[typed.kind, note if typed.kind == "other" else typed.subject].append((note, entry))
     for (kind, _), noted in groups.items():
         first = str(noted[0][0])

@@ -1,10 +1,12 @@
 """What a table's column names mean."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from mordjax.recording import POSITION
+from mordjax.errors import MordjaxError
+from mordjax.recording import PLANE, POSITION, has_points
 
 _FRAME_ENDINGS = ("", "id", "number", "num", "no", "nr", "index", "idx", "counter", "count")
 _AXIS_FORMS = ("{}", "pos{}", "{}pos", "position{}", "{}position", "point{}", "{}coord", "{}coordinate")
@@ -89,6 +91,26 @@ def understand_in_points(name: str) -> Column:
 def feature_name(name: str) -> str:
     """`Mean SNR`, `meanSNR` and `mean_snr` are one feature."""
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def choose_channels(names: Sequence[str], present: Sequence[str], where: str) -> set[str]:
+    """Those of the `present` channels that a user means by `names`, with the axes that points need."""
+    asked = [name.strip() for name in names if name.strip()]
+    by_letters = {feature_name(name).replace("_", ""): name for name in present}
+    chosen = set()
+    for name in asked or [""]:
+        meanings = (name, feature_name(name), understand_in_points(name).channel)
+        found = next(
+            (m for m in meanings if m in present), by_letters.get(feature_name(name).replace("_", ""))
+        )
+        if found is None:
+            raise MordjaxError(
+                f"{where} has no channel {name!r} in every recording. Choose from: {', '.join(present)}."
+            )
+        chosen.add(found)
+    if has_points(present):
+        chosen.update(PLANE if chosen.intersection(POSITION) else POSITION)
+    return chosen
 
 
 @lru_cache(_CACHED_NAMES)

@@ -1,8 +1,10 @@
 """One decision on the unit of whole numbers, for all the tables that share a header."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +23,19 @@ EITHER = " or "
 _LOWEST_SNR_TENTHS = 40
 
 Tables = Sequence[tuple[str, TableSource]]
+Result = TypeVar("Result")
+
+
+def _once_per_table(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Keep a function's result with the table that is its first argument."""
+
+    @wraps(function)
+    def remembering(source: TableSource, *arguments: Any) -> Result:
+        if (key := (function.__name__, *arguments)) not in source.memo:
+            source.memo[key] = function(source, *arguments)
+        return source.memo[key]
+
+    return remembering
 
 
 def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conventions]:
@@ -28,10 +43,11 @@ def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conv
 
     A weak echo's 75 may be dB or tenths of one, and only a stronger recording's 160 shows which.
     """
+    # The stretches of a file share its table, which counts once.
+    files = {recording.source: recording.file for recording in recordings if recording.source}
     groups: dict[str, list[tuple[str, TableSource]]] = defaultdict(list)
-    for recording in recordings:
-        if recording.source:
-            groups[recording.source.header].append((recording.name, recording.source))
+    for source, file in files.items():
+        groups[source.header].append((file, source))
     conventions: Conventions = {}
     for header, tables in groups.items():
         if units := {channel: unit for channel in GUESSES if (unit := _decide(channel, tables))}:
@@ -49,11 +65,13 @@ def apply_units(recording: Recording, conventions: Conventions) -> Recording:
             continue
         if EITHER not in unit:
             changes[channel] = unit
-        elif not _shows_unit(source, channel, unit.split(EITHER)):
+        elif not _shows_unit(source, channel, tuple(unit.split(EITHER))):
             raise MordjaxError(
                 f"{recording.name}: {channel} is in whole numbers, which other tables with this header give "
                 f"in {unit}. Say which in its `units`."
             )
+    if not changes:
+        return recording
     impossible = {channel for channel, unit in changes.items() if not _is_possible(source, channel, unit)}
     if impossible - {"velocity"}:
         impossible |= {"snr", "noise"}  # They share a unit.
@@ -61,6 +79,7 @@ def apply_units(recording: Recording, conventions: Conventions) -> Recording:
     return _reread(recording, source, changes) if changes else recording
 
 
+@_once_per_table
 def _shows_unit(source: TableSource, channel: str, choices: Sequence[str]) -> bool:
     """Whether a table's own values choose among the units that its header stands for."""
     if channel == "velocity":
@@ -122,6 +141,7 @@ def _check_not_whole_db(tables: Tables, in_tenths: str) -> None:
                 )
 
 
+@_once_per_table
 @np.errstate(all="ignore")
 def _is_possible(source: TableSource, channel: str, unit: str) -> bool:
     written = source.columns[channel]
@@ -131,27 +151,16 @@ def _is_possible(source: TableSource, channel: str, unit: str) -> bool:
 
 @np.errstate(all="ignore")
 def _reread(recording: Recording, source: TableSource, changes: Mapping[str, str]) -> Recording:
-    settled = replace(
-        source,
-        units={**source.units, **changes},
-        stated=source.stated | {channel for channel, unit in changes.items() if unit != GUESSES[channel]},
-    )
-    before, _ = _build(source, recording.name)
-    after, unit_notes = _build(settled, recording.name)
+    settled = _settled(source, tuple(changes.items()))
+    before, _ = _build(source, recording.file)
+    after, unit_notes = _build(settled, recording.file)
     stale = [note for note in of_kind(recording.notes, "unit") if note.subject in changes]
     fresh = [note for note in unit_notes if note.subject in changes]
-    if before.fingerprint == recording.fingerprint:
+    if not recording.stretch and before.fingerprint == replace(recording, labels=None).fingerprint:
         # The unit decides which points are impossible, so they are counted again.
         stale += of_kind(before.notes, "blank", "corrupt")
         fresh += of_kind(after.notes, "blank", "corrupt")
-        renumbered = recording.frame_numbers[0] - before.frame_numbers[0] if len(before) else 0
-        recording = replace(
-            recording,
-            frame_numbers=after.frame_numbers + renumbered,
-            offsets=after.offsets,
-            channels=after.channels,
-            dropped_points=after.dropped_points,
-        )
+        recording = _with_frames(recording, before, after)
     else:
         channels, rescaled = _rescale_edited(recording, before, after, source, changes)
         stale, fresh = ([note for note in notes if note.subject in rescaled] for notes in (stale, fresh))
@@ -160,9 +169,39 @@ def _reread(recording: Recording, source: TableSource, changes: Mapping[str, str
     return replace(recording, notes=(*fresh, *kept), source=settled)
 
 
+@_once_per_table
+def _settled(source: TableSource, changes: Sequence[tuple[str, str]]) -> TableSource:
+    stated = source.stated | {channel for channel, unit in changes if unit != GUESSES[channel]}
+    return replace(source, units={**source.units, **dict(changes)}, stated=stated)
+
+
+@_once_per_table
 def _build(source: TableSource, name: str) -> tuple[Recording, list[Note]]:
     channels, notes = to_standard_units(source.columns, source.units)
-    return Recording.from_runs(source.frame, channels, name=name), notes
+    return Recording.from_runs(source.frame, channels, name=name, empty_rows=source.empty_rows), notes
+
+
+def _with_frames(recording: Recording, before: Recording, after: Recording) -> Recording:
+    """`recording`, which has the points of `before`, with those of `after`. Its labels and numbers stay."""
+    renumbered = recording.frame_numbers[0] - before.frame_numbers[0] if len(before) else 0
+    own = recording.file_log
+    if len(own) != len(before.file_log):
+        own = before.file_log.with_labels(recording.labels)
+    log = replace(after.file_log, numbers=after.file_log.numbers + renumbered, labels=own.labels)
+    return replace(
+        recording,
+        frame_numbers=log.numbers[log.held],
+        offsets=after.offsets,
+        channels=after.channels,
+        dropped_points=after.dropped_points,
+        labels=None if log.labels is None else log.labels[log.held],
+        log=log,
+    )
+
+
+@_once_per_table
+def _distinct(source: TableSource, name: str, channel: str) -> frozenset[float]:
+    return frozenset(np.unique(_build(source, name)[0].channels[channel]).tolist())
 
 
 def _rescale_edited(
@@ -173,11 +212,14 @@ def _rescale_edited(
     rescaled = set()
     for channel, unit in changes.items():
         if channel not in channels:
-            same_points = np.array_equal(recording.offsets, after.offsets)
-            if channel not in before.channels and channel in after.channels and same_points:
-                channels[channel] = after.channels[channel]
+            if channel in before.channels or channel not in after.channels:
+                continue
+            if (points := _same_points(recording, after)) is not None:
+                channels[channel] = after.channels[channel][points]
                 rescaled.add(channel)
-        elif channel in before.channels and np.isin(channels[channel], before.channels[channel]).all():
+        elif channel in before.channels and _distinct(source, recording.file, channel).issuperset(
+            channels[channel].tolist()
+        ):
             written = np.rint(channels[channel] * (10 if source.units[channel] == TENTHS else 1))
             converted, _ = to_standard_units({channel: written}, {channel: unit})
             if converted:
@@ -186,3 +228,14 @@ def _rescale_edited(
                 del channels[channel]
             rescaled.add(channel)
     return channels, rescaled
+
+
+def _same_points(recording: Recording, whole: Recording) -> slice | None:
+    """Which of the points of its file a recording has, or None where they were changed."""
+    first, stop = 0, len(whole)
+    if recording.stretch:
+        first, stop = whole.file_log.held_between(*recording.stretch.ticks)
+    counts = recording.counts
+    if not np.array_equal(counts[counts > 0], np.diff(whole.offsets[first : stop + 1])):
+        return None
+    return slice(whole.offsets[first], whole.offsets[stop])

@@ -3,55 +3,26 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
+from mordjax.data.columns import choose_channels
+from mordjax.data.entry import Entry as Entry
+from mordjax.data.entry import with_first_spellings
 from mordjax.data.overlap import Overlaps, find_overlaps
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
-from mordjax.recording.fields import checked_factors, checked_split, checked_value, column_name, names_person
+from mordjax.recording.fields import column_name, names_person
 from mordjax.recording.sheet import value_key, value_text
 
 Selection = Mapping[str, object]
 """Factor → a value, or a list of values that are pooled."""
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One row of a manifest, checked by a manifest's rules. `label` is None where it is unlabelled."""
-
-    recording: Recording
-    label: str | None = None
-    factors: Mapping[str, str] = field(default_factory=dict)
-    split: str | None = None
-    respelt: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
-    """`label` or a factor → its value as it was given, where a dataset has put an earlier spelling for it."""
-
-    def __post_init__(self) -> None:
-        where = self.recording.name
-        object.__setattr__(self, "label", checked_value(where, "label", self.label) or None)
-        object.__setattr__(self, "factors", checked_factors(where, self.factors))
-        object.__setattr__(self, "split", checked_split(where, self.split))
-
-    @property
-    def cells(self) -> dict[str, str]:
-        """The label and the factors, by column."""
-        return {"label": self.label or "", **self.factors}
-
-
-def _with_first_spellings(entries: Iterable[Entry]) -> Iterator[Entry]:
-    firsts: dict[tuple[str, str], str] = {}
-    for entry in entries:
-        given = entry.cells
-        cells = {name: firsts.setdefault((name, value_key(value)), value) for name, value in given.items()}
-        if cells == given:
-            yield entry
-        else:
-            respelt = {name: value for name, value in given.items() if value != cells[name]}
-            label = cells.pop("label")
-            yield replace(entry, label=label, factors=cells, respelt={**respelt, **entry.respelt})
+MAX_FRAMES_WITH_EMPTY = 50_000_000
 
 
 def natural_order(value: str) -> tuple[float, str]:
@@ -71,7 +42,7 @@ class Dataset:
     simulated: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "entries", tuple(_with_first_spellings(self.entries)))
+        object.__setattr__(self, "entries", tuple(with_first_spellings(self.entries)))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -83,7 +54,12 @@ class Dataset:
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
-        return tuple(sorted({e.label for e in self.entries if e.label is not None}, key=natural_order))
+        return tuple(sorted({label for entry in self.entries for label in entry.classes}, key=natural_order))
+
+    @cached_property
+    def has_frame_labels(self) -> bool:
+        """Whether some entry takes its labels from its frames."""
+        return any(entry.frame_labels is not None for entry in self.entries)
 
     @cached_property
     def factors(self) -> tuple[str, ...]:
@@ -102,8 +78,10 @@ class Dataset:
 
     @cached_property
     def channels(self) -> tuple[str, ...]:
-        """The channels that every recording with a frame has."""
-        present = [entry.recording.channels for entry in self.entries if len(entry.recording)] or [{}]
+        """The channels that every recording with a point has."""
+        recordings = [entry.recording for entry in self.entries if len(entry.recording)]
+        recordings = [recording for recording in recordings if recording.offsets[-1]] or recordings
+        present = list(dict.fromkeys(tuple(recording.channels) for recording in recordings)) or [()]
         return tuple(name for name in present[0] if all(name in other for other in present))
 
     @cached_property
@@ -172,6 +150,39 @@ class Dataset:
         if all(entry.recording is recording for entry, recording in pairs):
             return self
         return replace(self, entries=tuple(replace(entry, recording=new) for entry, new in pairs))
+
+    def with_channels(self, names: str | Sequence[str]) -> Self:
+        """With just these channels or ready-made features, as a list or as `"x,y,velocity"`.
+
+        Points always keep x and y, and z too where no axis is named.
+        """
+        kept = choose_channels(
+            names.split(",") if isinstance(names, str) else names, self.channels, self.name
+        )
+
+        def narrowed(recording: Recording) -> Recording:
+            channels = {name: values for name, values in recording.channels.items() if name in kept}
+            return replace(recording, channels=channels, left_out={})
+
+        return self.with_recordings([narrowed(entry.recording) for entry in self.entries])
+
+    def with_empty_frames(self) -> Self:
+        """With each recording's empty frames as frames of no points, so that nothing can be a class."""
+        names = dict.fromkeys(name for entry in self.entries for name in entry.recording.channels)
+        no_points = {name: np.zeros(0, np.float32) for name in names}
+        recordings, frames = [], 0
+        for entry in self.entries:
+            recording = entry.recording.with_empty_frames()
+            # A radar that found nothing has not shown which channels it measures.
+            if recording.has_points and not recording.offsets[-1] and len(recording.channels) < len(names):
+                recording = replace(recording, channels=no_points)
+            if (frames := frames + len(recording) - len(entry.recording)) > MAX_FRAMES_WITH_EMPTY:
+                raise MordjaxError(
+                    f"{self.name} has over {MAX_FRAMES_WITH_EMPTY:,} empty frames, the limit. Check that the "
+                    "frame columns count frames, or shorten the empty recordings with start and end."
+                )
+            recordings.append(recording)
+        return self.with_recordings(recordings)
 
     def where(self, **selection: object) -> Self:
         """The recordings that match, as in `data.where(height=7, ambience=["sunny", "night"])`."""

@@ -52,7 +52,7 @@ def _blank_rows(table: Table) -> NDArray[np.bool_]:
 
 
 def holds_points(frame: NDArray[np.int64], values: Mapping[str, Values], numbered: bool) -> bool:
-    """Whether a table without x, y and z holds points after all, in polar form or under other names."""
+    """Whether a table without x and y holds points after all, in polar form or under other names."""
     if numbered:
         return bool((frame[1:] == frame[:-1]).any())
     # A frame counter under another name comes first. Further along, such a column is a coarse clock.

@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mordjax.data.dataset import Entry, natural_order
+from mordjax.data.dataset import Dataset, Entry, natural_order
+from mordjax.data.frames import Timeline
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -66,7 +67,7 @@ def frame_lengths(entries: Sequence[Entry]) -> str:
 
 
 def longest_segment(entries: Sequence[Entry]) -> int:
-    return max(int(np.diff(entry.recording.segments).max(initial=0)) for entry in entries)
+    return int(np.diff(Timeline(Dataset(tuple(entries)), 1).segments).max(initial=0))
 
 
 def window_advice(entries: Sequence[Entry], window: int) -> str:
@@ -74,3 +75,26 @@ def window_advice(entries: Sequence[Entry], window: int) -> str:
     if longest_segment(entries) < window <= max(len(entry.recording) for entry in entries):
         return "check that the frame column counts frames and not time, or use a shorter --window"
     return "record more, or use a shorter --window"
+
+
+def why_no_example(timeline: Timeline, entries: Sequence[Entry], is_test: bool) -> str:
+    """Why the training or the test part of these recordings has no example, and the fix."""
+    if any(entry.split for entry in timeline.dataset.entries):
+        entries = [entry for entry in entries if (entry.split == "test") == is_test]
+    if not entries:
+        if is_test:
+            return "None of its labelled recordings is marked test. Mark some."
+        return "All of its recordings are marked test. Unmark some."
+    if timeline.is_clips:
+        if not any(len(entry.recording) for entry in entries):
+            return "Its recordings have no points. Check them, and their start and end."
+        return "A clip is never cut, and none that overlaps a held-out one is trained on. Record more clips."
+    window = timeline.longest
+    advice = window_advice(entries, window)
+    cause = f"Its recordings have {frame_lengths(entries)}"
+    if longest_segment(entries) >= window and is_test:
+        cause += ", of which the test part is a share"
+        advice += ", or mark whole recordings as test"
+    elif longest_segment(entries) >= window:
+        cause += ", but what is held out, and any copy of it, is not trained on"
+    return f"{cause}. {advice[0].upper()}{advice[1:]}."

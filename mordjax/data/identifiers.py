@@ -13,7 +13,7 @@ from mordjax.recording import Recording
 from mordjax.recording.notes import Note, of_kind
 
 _ENOUGH_STEPS = 12
-_SAMPLED_FRAMES = 200
+_SAMPLED_FRAMES, _SAMPLED_RECORDINGS = 200, 2000
 # A still object can give the same number of points in every frame, which no behaviour tells from a code.
 _POINT_COUNT = re.compile(r"((points?|detection)_)?count|(n|num|number_of)_?(detected_)?(points|obj|objects)")
 
@@ -39,7 +39,10 @@ def drop_identifiers(data: Dataset) -> Dataset:
             dropped[name] = Note(f"{name} {behaviour}, and was left out of the features", "identifier", name)
     if len(dropped) == len(names):
         dropped = {}
-    labelled = [entry for entry in deciding if entry.label is not None]
+    labelled = [(entry.recording, _sampled_labels(entry)) for entry in deciding if entry.classes]
+    if len(labelled) > _SAMPLED_RECORDINGS:
+        chosen = np.random.default_rng(0).choice(len(labelled), _SAMPLED_RECORDINGS, replace=False)
+        labelled = [labelled[i] for i in chosen]
     text = (
         "{} alone gives the class away; check that it is measured, and take it out if it is a code or a clock"
     )
@@ -50,10 +53,7 @@ def drop_identifiers(data: Dataset) -> Dataset:
     ]
 
     edited = [_edit(entry.recording, dropped, giveaways) for entry in data.entries]
-    pairs = list(zip(data.entries, edited, strict=True))
-    if all(entry.recording is recording for entry, recording in pairs):
-        return data
-    return replace(data, entries=tuple(replace(entry, recording=recording) for entry, recording in pairs))
+    return data.with_recordings(edited)
 
 
 def restore_columns(recording: Recording, names: Iterable[str]) -> Recording:
@@ -79,10 +79,13 @@ def _behaviour(name: str, columns: Sequence[Values], is_factor: bool) -> str | N
     """What makes a column no measurement, from its values in each recording."""
     if sum(map(len, columns)) - len(columns) < _ENOUGH_STEPS:
         return None
-    ups = np.array([np.count_nonzero(column[1:] > column[:-1]) for column in columns])
-    downs = np.array([np.count_nonzero(column[1:] < column[:-1]) for column in columns])
+    values, lengths = np.concatenate(columns), [len(column) for column in columns]
+    firsts = np.cumsum(lengths) - lengths
+    steps = np.diff(values, prepend=values[:1])
+    steps[firsts] = 0
+    ups, downs = (np.add.reduceat(moved, firsts, dtype=np.int64) for moved in (steps > 0, steps < 0))
     if not (ups.any() or downs.any()):
-        differs = len({float(column[0]) for column in columns}) > 1
+        differs = np.ptp(values) > 0
         is_code = is_factor or (differs and not _POINT_COUNT.fullmatch(name))
         return "is constant in each recording, like a label" if is_code else None
 
@@ -100,15 +103,23 @@ def _runs_on(columns: Sequence[Values]) -> bool:
     return len(np.unique(spans)) > 4 and bool((spans[1:, 0] >= spans[:-1, 1]).all())
 
 
-def _gives_class_away(name: str, entries: Sequence[Entry]) -> bool:
+def _sampled_labels(entry: Entry) -> list[str]:
+    """The labels of the frames that `_gives_class_away` looks at."""
+    own = entry.frame_labels
+    labels = [entry.label or ""] * len(entry.recording) if own is None else own.tolist()
+    return labels[:: 1 + len(labels) // _SAMPLED_FRAMES]
+
+
+def _gives_class_away(name: str, labelled: Sequence[tuple[Recording, list[str]]]) -> bool:
     """Whether frames that are neighbours in this column nearly always share a class."""
-    entries = [entry for entry in entries if name in entry.recording.channels]
-    classes = {label: code for code, label in enumerate(dict.fromkeys(entry.label for entry in entries))}
-    columns = [e.recording.channels[name][:: 1 + len(e.recording) // _SAMPLED_FRAMES] for e in entries]
-    if len(classes) < 2 or sum(map(len, columns)) < max(20, 5 * len(classes)):
+    labelled = [(recording, labels) for recording, labels in labelled if name in recording.channels]
+    classes: dict[str, int] = {}
+    codes = np.array([classes.setdefault(label, len(classes)) for _, labels in labelled for label in labels])
+    has_label = codes != classes.pop("", -1)
+    if len(classes) < 2 or np.count_nonzero(has_label) < max(20, 5 * len(classes)):
         return False
-    values = np.concatenate(columns)
-    codes = np.repeat([classes[entry.label] for entry in entries], [len(column) for column in columns])
+    values = np.concatenate([r.channels[name][:: 1 + len(r) // _SAMPLED_FRAMES] for r, _ in labelled])
+    values, codes = values[has_label], codes[has_label]
     # Equal values are shuffled, or they would stay beside the rest of their recording.
     order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
     changes = np.count_nonzero(np.diff(codes[order])) - (len(classes) - 1)

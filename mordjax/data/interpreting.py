@@ -15,8 +15,9 @@ from mordjax.data.columns import (
     understand,
     understand_in_points,
 )
-from mordjax.data.feature_tables import clock_order, feature_columns, holds_points
-from mordjax.data.labels import own_labels
+from mordjax.data.feature_tables import feature_columns, holds_points
+from mordjax.data.labels import label_column, other_labels, row_labels
+from mordjax.data.rows import read_rows
 from mordjax.data.tables import Table
 from mordjax.data.units import (
     GUESSES,
@@ -28,12 +29,9 @@ from mordjax.data.units import (
     whole_channels,
 )
 from mordjax.errors import MordjaxError
-from mordjax.recording import POSITION, UNITS, Recording, possible_points
+from mordjax.recording import PLANE, POSITION, UNITS, Recording, possible_points
 from mordjax.recording.notes import Note
-from mordjax.recording.order import order_rows
 from mordjax.recording.source import TableSource
-
-Rows = NDArray[np.intp] | slice
 
 
 @np.errstate(all="ignore")
@@ -43,27 +41,30 @@ def interpret(table: Table, units: Mapping[str, str], name: str, frame_period: f
     if not (has_points := any(column.channel in POSITION for column in meanings)):
         meanings = [understand(written) for written in table.names]
     known = _known_columns(table, meanings)
-    if has_points and (missing := [column for column in ("frame", *POSITION) if column not in known]):
+    if has_points and (missing := [column for column in ("frame", *PLANE) if column not in known]):
         raise MordjaxError(_missing_columns(table, missing))
     used, unused = (known, _ignored(table, known)) if has_points else feature_columns(table, known)
     if not used:
-        raise MordjaxError(_missing_columns(table, ("frame", *POSITION)))
+        raise MordjaxError(_missing_columns(table, ("frame", *PLANE)))
 
-    frame, values, notes = _read_rows(table, used, frame_period)
+    labelling = label_column(table)
+    by_row = None if labelling is None else row_labels(table, labelling)
+    unused = [note for note in unused if feature_name(note.subject) != "label"]
+    frame, values, labels, empty_rows, notes = read_rows(table, used, by_row, frame_period)
     if not has_points and (not values or holds_points(frame, values, numbered="frame" in known)):
-        raise MordjaxError(_missing_columns(table, POSITION) + " Ready-made features need one row a frame.")
+        raise MordjaxError(_missing_columns(table, PLANE) + " Ready-made features need one row a frame.")
 
     in_header = {channel: meanings[index].unit for channel, index in known.items() if meanings[index].unit}
     channels, converted, source = _convert(frame, values, in_header, units, _header_key(table))
-    recording = Recording.from_runs(frame, channels, name=name)
+    recording = Recording.from_runs(frame, channels, name=name, labels=labels, empty_rows=empty_rows)
     if recording.dropped_points:
         _refuse_wholesale_loss(frame, channels)
-    labels, mixed = own_labels(table)
+    others, mixed = other_labels(table)
     return replace(
         recording,
         frame_period=frame_period,
         notes=(*table.notes, *converted, *notes, *recording.notes, *mixed, *unused),
-        source=replace(source, labels=labels),
+        source=replace(source, labels=others, empty_rows=empty_rows),
     )
 
 
@@ -92,62 +93,6 @@ def _header_key(table: Table) -> str:
     """Without the order of the columns, or an index or a label that a user may have added."""
     names = {feature_name(written.lower()) for written in table.names}
     return ",".join(sorted(name for name in names if not names_bookkeeping(name)))
-
-
-def _read_rows(
-    table: Table, used: Mapping[str, int], frame_period: float
-) -> tuple[NDArray[np.int64], dict[str, Values], list[Note]]:
-    """Each row's frame number and values, in frame order, without blank rows and empty columns."""
-    values: dict[str, Values] = {name: table.numbers(index) for name, index in used.items()}
-    table.check_decimal_marks(list(used.values()))
-    frame, filled, notes = _frame_numbers(table, values.pop("frame", None), values)
-    values = {name: column[filled] for name, column in values.items()}
-    if not len(frame):
-        return frame, values, notes
-
-    empty = [name for name, column in values.items() if np.isnan(column[0]) and np.isnan(column).all()]
-    if lacking := [name for name in empty if name in POSITION]:
-        raise MordjaxError(f"its {lacking[0]} column is empty. A radar with no such axis gives 0.")
-    values = {name: column for name, column in values.items() if name not in empty}
-    notes += [Note(f"{name} was left out: its column is empty", "empty column", name) for name in empty]
-
-    # Sorting text takes time, and rows that are plainly in order do not need it.
-    steps = np.diff(frame)
-    with_text = (steps < 0).any() or (steps > 0).all()
-    others = {
-        name: column[filled]
-        for index, name in enumerate(table.names)
-        if index not in used.values() and (with_text or table.is_numeric(index))
-        if (column := table.sortable(index)) is not None
-    }
-    if "frame" not in used:
-        rows, ordering = clock_order(others)
-        return frame, {name: column[rows] for name, column in values.items()}, notes + ordering
-    rows, ordering = order_rows(frame, values, others, frame_period)
-    return frame[rows], {name: column[rows] for name, column in values.items()}, notes + ordering
-
-
-def _frame_numbers(
-    table: Table, frame: Values | None, values: Mapping[str, Values]
-) -> tuple[NDArray[np.int64], Rows, list[Note]]:
-    """The numbers and places of the rows with a measurement. The others are blank, or mark an empty frame."""
-    blank = np.logical_and.reduce([np.isnan(column) for column in values.values()])
-    is_numbered = frame is not None
-    if frame is None:
-        frame = np.cumsum(~blank, dtype=np.float64)
-    if (wrong := ~blank & ~((frame == np.rint(frame)) & (abs(frame) < 2**63))).any():
-        row = int(wrong.argmax())
-        found = "missing" if np.isnan(frame[row]) else f"{frame[row]:g}"
-        raise MordjaxError(
-            f"{table.place(row)}: the frame number is {found}. "
-            "Each row needs a whole number that counts frames, not a time stamp."
-        )
-    if not blank.any():
-        return frame.astype(np.int64), slice(None), []
-    filled = np.flatnonzero(~blank)
-    lost = is_numbered and np.count_nonzero(np.isin(frame[blank], frame[filled]))
-    notes = [Note(f"{lost:,} points were dropped, as all their values are blank", "blank")] if lost else []
-    return frame[filled].astype(np.int64), filled, notes
 
 
 def _convert(
@@ -189,7 +134,7 @@ def _missing_columns(table: Table, missing: Sequence[str]) -> str:
     present = ", ".join(repr(name) for name in table.names[:20] if name)
     return (
         f"has no {' or '.join(map(repr, missing))} column, only {present}. "
-        "A point table needs frame, x, y and z: rename its columns, or name them in `columns`."
+        "A point table needs frame, x and y: rename its columns, or name them in `columns`."
     )
 
 

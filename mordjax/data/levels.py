@@ -1,6 +1,8 @@
 """The audit of channels: units that differ between recordings, and radars that differ between domains."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from statistics import median, median_low
 
 import numpy as np
@@ -22,7 +24,7 @@ Domains = dict[str, list[Entry]]
 
 
 def channel_findings(entries: Sequence[Entry], factors: Sequence[str]) -> Iterator[Finding]:
-    """For entries that hold frames. Each factor in turn makes the domains, and so does the split."""
+    """For entries that hold points. Each factor in turn makes the domains, and so does the split."""
     levels = {quantity: _levels(entries, quantity) for quantity in _UNIT_RATIOS}
     views = [_domains(entries, factor) for factor in (*factors, "split")]
     views = [domains for domains in views if len(domains) > 1]
@@ -44,12 +46,17 @@ def _domains(entries: Sequence[Entry], factor: str) -> Domains:
 
 def _levels(entries: Sequence[Entry], quantity: str) -> Levels:
     """The median of a channel, or of the range, in each recording that has it."""
-    names, levels = POSITION if quantity == "range" else (quantity,), {}
+    levels = {}
     for recording in (entry.recording for entry in entries):
-        if all(name in recording.channels for name in names):
-            stride = 1 + int(recording.offsets[-1]) // 1000
-            sample = [recording.channels[name][::stride] for name in names]
-            values = np.sort(np.linalg.norm(sample, axis=0) if quantity == "range" else sample[0])
+        channels = recording.channels
+        if recording.has_points if quantity == "range" else quantity in channels:
+            sample = slice(None, None, 1 + int(recording.offsets[-1]) // 1000)
+            if quantity == "range":
+                axes = [channels[axis][sample] for axis in POSITION if axis in channels]
+                values = reduce(np.hypot, axes)
+            else:
+                values = channels[quantity][sample].copy()
+            values.partition(len(values) // 2)
             levels[recording] = float(values[len(values) // 2])
     return levels
 
@@ -88,8 +95,8 @@ def _level_step(domains: Domains, channel: str, levels: Levels, ranges: Levels) 
 
 def _step_for_like_classes(weak: Sequence[Entry], strong: Sequence[Entry], decibels: Levels) -> float:
     """How much stronger one domain is, or 0 where that cannot be told from a difference between classes."""
-    lows, highs = (group_entries(entries, lambda entry: entry.label) for entries in (weak, strong))
-    shared = (lows.keys() & highs.keys()) - {None}
+    lows, highs = (group_entries(entries, _classes) for entries in (weak, strong))
+    shared = (lows.keys() & highs.keys()) - {frozenset()}
     if len(shared) > 1:
         return median(_typical(highs[label], decibels) - _typical(lows[label], decibels) for label in shared)
     apart = max(decibels[e.recording] for e in weak) < min(decibels[e.recording] for e in strong)
@@ -100,8 +107,12 @@ def _step_for_like_classes(weak: Sequence[Entry], strong: Sequence[Entry], decib
 
 def _may_mix_classes(entries: Sequence[Entry]) -> bool:
     """False for a domain such as one item, whose channels tell of its class and not of the radar."""
-    labels = {entry.label for entry in entries}
-    return len(labels) > 1 or None in labels
+    kinds = set(map(_classes, entries))
+    return len(kinds) > 1 or len(kinds.pop()) != 1
+
+
+def _classes(entry: Entry) -> frozenset[str]:
+    return frozenset(entry.classes)
 
 
 def _constant_channel(entries: Sequence[Entry], views: Sequence[Domains], channel: str) -> Iterator[Finding]:
@@ -117,15 +128,19 @@ def _constant_channel(entries: Sequence[Entry], views: Sequence[Domains], channe
     advice = "check that the radars and their settings are alike, or leave the column out of every file"
     if channel in POSITION:
         advice = "check that the radars and their settings are alike, or make it constant in every file"
+    total = Counter(map(_classes, having))
+    varying = Counter(_classes(entry) for entry in having if entry.recording not in constants)
     for domains in views:
         for name, members in domains.items():
             value, *others = {constants.get(entry.recording) for entry in members}
             if value is None or others or not _may_mix_classes(members):
                 continue
             # Things at rest have no velocity anywhere, so only the same classes are compared.
-            labels, own = {entry.label for entry in members}, {entry.recording for entry in members}
-            peers = [e for e in having if e.recording not in own and (e.label in labels or None in labels)]
-            if sum(entry.recording not in constants for entry in peers) >= max(len(peers) / 2, 1):
+            labels = {label for entry in members for label in entry.classes}
+            is_unlabelled = not all(entry.classes for entry in members)
+            alike = [classes for classes in total if is_unlabelled or classes & labels]
+            peers = sum(total[classes] for classes in alike) - len(members)
+            if sum(varying[classes] for classes in alike) >= max(peers / 2, 1):
                 message = f"{channel} is always {value:g} in {name} but varies elsewhere; {advice}"
                 yield from found("constant channel", True, message, members)
                 return
@@ -137,4 +152,5 @@ def _constant_channel(entries: Sequence[Entry], views: Sequence[Domains], channe
 
 def _is_spread(recording: Recording) -> bool:
     """Whether the points take many places on two axes, so that one value on the third is no accident."""
-    return sum(len(np.unique(recording.channels[axis])) >= _SPREAD_VALUES for axis in POSITION) == 2
+    axes = [recording.channels[axis] for axis in POSITION if axis in recording.channels]
+    return sum(len(np.unique(values)) >= _SPREAD_VALUES for values in axes) == 2

@@ -1,7 +1,7 @@
 """A dataset from its manifest."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -38,27 +38,49 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
     rows = read_manifest(manifest)
     if not rows:
         raise MordjaxError(f"{manifest} lists no recordings. Add a row for each file.")
-    recordings = _read_all(manifest, rows)
-    for row, recording in zip(rows, recordings, strict=True):
-        try:
-            check_label(recording, row.label)
-        except MordjaxError as error:
-            raise MordjaxError(f"{manifest}, line {row.line}: {error}") from None
-    features = [recording for recording in recordings if not recording.has_points]
-    if points := features and [r for r in recordings if r.has_points and len(r)]:
+    keys = [(row.path, row.columns, row.units, row.frame_period) for row in rows]
+    first_rows: dict[object, ManifestRow] = {}
+    for key, row in zip(keys, rows, strict=True):
+        first_rows.setdefault(key, row)
+    files = _read_files(manifest, list(first_rows.values()))
+    features = [recording for recording in files if not recording.has_points]
+    if points := features and [r for r in files if r.has_points and len(r)]:
         raise MordjaxError(
-            f"{manifest}: {points[0].name} holds points, but {features[0].name} has no x, y and z. "
+            f"{manifest}: {points[0].name} holds points, but {features[0].name} has no x and y. "
             "A dataset is all points or all ready-made features."
         )
-    recordings, _ = settle_units(recordings)
-    entries = (Entry(r, row.label, row.factors, row.split) for r, row in zip(recordings, rows, strict=True))
+    by_key = dict(zip(first_rows, settle_units(files)[0], strict=True))
+    entries = _entries(manifest, rows, [by_key[key] for key in keys])
     # The virtual radar marks its own bytes, for when they are copied into another dataset.
-    marked = any(of_kind(recording.notes, "simulated") for recording in recordings)
+    marked = any(of_kind(recording.notes, "simulated") for recording in files)
     simulated = marked or any(row.simulated for row in rows)
     return drop_identifiers(Dataset(tuple(entries), str(source), simulated=simulated))
 
 
-def _read_all(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
+def _entries(manifest: Path, rows: Sequence[ManifestRow], files: Sequence[Recording]) -> Iterator[Entry]:
+    """Each row's part of its file."""
+    # A row for the whole of such a file is a stretch too, so that it is known to overlap the others.
+    in_stretches = {id(file.offsets) for row, file in zip(rows, files, strict=True) if row.is_stretch}
+    counted = set()
+    for row, file in zip(rows, files, strict=True):
+        try:
+            recording = file.cut(row.start, row.end) if id(file.offsets) in in_stretches else file
+        except MordjaxError as error:
+            hint = "If start and end are factors, rename them."
+            raise MordjaxError(f"{manifest}, line {row.line}: {error} {hint}") from None
+        try:
+            check_label(recording, row.label)
+        except MordjaxError as error:
+            raise MordjaxError(f"{manifest}, line {row.line}: {error}") from None
+        if recording.stretch and file.dropped_points and file not in counted:
+            counted.add(file)  # A file's first stretch stands for the points that the file lost.
+            recording = replace(recording, dropped_points=file.dropped_points)
+        entry = Entry(recording, row.label, row.factors, row.split)
+        yield entry.with_label(row.label) if row.label and recording.labels is not None else entry
+
+
+def _read_files(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
+    """The whole file of each row. One that is named in several ways is read once."""
     listings: dict[Path, dict[str, list[str]]] = {}
     paths = [manifest.parent / os.path.expanduser(row.path.replace("\\", "/")) for row in rows]
     files = [_locate(path, listings) for path in paths]

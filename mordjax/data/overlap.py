@@ -24,21 +24,27 @@ class Overlaps(NamedTuple):
 
 
 def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> Overlaps:
-    """Compare the recordings in the `channels` that all of them have, whatever their frame numbers."""
+    """Find the stretches of a file that meet, and the frames that were copied, whatever their numbers.
+
+    Copies are compared in the `channels` that all the recordings have.
+    """
     # Rows that name one file share its arrays, which are then looked at once.
     by_arrays = defaultdict(list)
     for row, recording in enumerate(recordings):
         if len(recording):
-            by_arrays[id(recording.offsets), *(id(recording.channels[name]) for name in channels)].append(row)
+            arrays = (recording.offsets, *map(recording.channels.get, channels))
+            by_arrays[tuple(map(id, arrays))].append(row)
     if not by_arrays or not channels:
         return Overlaps([], {}, {}, 0)
     rows = list(by_arrays.values())
-    frames = FrameSummaries([recordings[same[0]] for same in rows], channels)
-    ids = first_occurrences(frames)
+    distinct = [recordings[same[0]] for same in rows]
+    lengths = [len(recording) for recording in distinct]
+    offsets, owner = np.cumsum([0, *lengths]), np.repeat(np.arange(len(rows)), lengths)
+    ids = _joined(_first_copies(distinct, channels, owner), *_shared_in_files(distinct, offsets))
     copies = np.flatnonzero(ids != np.arange(len(ids)))
-    involved = {*np.unique(frames.owner[np.r_[copies, ids[copies]]]).tolist()}
+    involved = {*np.unique(owner[np.r_[copies, ids[copies]]]).tolist()}
     involved |= {i for i, same in enumerate(rows) if len(same) > 1}
-    links = _links(frames, copies, ids[copies])
+    links = _links(offsets, owner, copies, ids[copies])
 
     clusters, shifts = [], {}
     for i in sorted(involved):
@@ -47,15 +53,71 @@ def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> O
             if len(placed) > 1:
                 clusters.append(sorted(placed))
                 shifts.update(placed)
-    frame_ids = {row: ids[frames.offsets[i] : frames.offsets[i + 1]] for i in involved for row in rows[i]}
+    frame_ids = {row: ids[offsets[i] : offsets[i + 1]] for i in involved for row in rows[i]}
     return Overlaps(clusters, shifts, frame_ids, len(ids))
 
 
-def _links(frames: FrameSummaries, copies: Positions, originals: Positions) -> dict[int, dict[int, int]]:
+def _first_copies(recordings: Sequence[Recording], channels: Sequence[str], owner: Positions) -> Positions:
+    """For each frame, the earliest that it is a copy of, or itself. Empty frames prove nothing themselves."""
+    ids = np.arange(len(owner))
+    is_empty = np.concatenate([recording.counts for recording in recordings]) == 0
+    filled, empty = np.flatnonzero(~is_empty), np.flatnonzero(is_empty)
+    if not len(filled):
+        return ids
+    with_points = [recording for recording in recordings if recording.offsets[-1]]
+    ids[filled] = filled[first_occurrences(FrameSummaries(with_points, channels))]
+    # An empty frame beside a copy is a copy too, where the original has one in the same place.
+    after = filled.searchsorted(empty)
+    for beside in (filled[np.minimum(after, len(filled) - 1)], filled[np.maximum(after - 1, 0)]):
+        original = np.maximum(empty + ids[beside] - beside, 0)
+        fits = (owner[beside] == owner[empty]) & (owner[original] == owner[ids[beside]]) & is_empty[original]
+        fits &= original < empty
+        ids = _joined(ids, empty[fits], original[fits])
+    return ids
+
+
+def _shared_in_files(recordings: Sequence[Recording], offsets: Positions) -> tuple[Positions, Positions]:
+    """Pairs of frames that are one frame of one file, from where each stretch says that it lies."""
+    by_file = defaultdict(list)
+    for i, recording in enumerate(recordings):
+        if recording.stretch:
+            by_file[recording.stretch.file_id].append((*recording.stretch.ticks, i))
+    ones, others = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+    for stretches in by_file.values():
+        firsts, lasts, members = np.array(sorted(stretches)).T
+        meets = firsts[1:] <= np.maximum.accumulate(lasts)[:-1]
+        if not meets.any():
+            continue
+        ticks, frames = [], []
+        for first, last, i in np.c_[firsts, lasts, members][
+            np.r_[meets, False] | np.r_[False, meets]
+        ].tolist():
+            log = recordings[i].file_log
+            ticks.append(log.held_ticks[slice(*log.held_between(first, last))])
+            frames.append(np.arange(offsets[i], offsets[i + 1]))
+        _, earliest, same = np.unique(np.concatenate(ticks), return_index=True, return_inverse=True)
+        ones.append(np.concatenate(frames))
+        others.append(ones[-1][earliest[same]])
+    return np.concatenate(ones), np.concatenate(others)
+
+
+def _joined(ids: Positions, ones: Positions, others: Positions) -> Positions:
+    """`ids`, with each of these pairs of frames and all their copies under the earliest of them."""
+    while (apart := ids[ones] != ids[others]).any():
+        ones, others = ones[apart], others[apart]
+        np.minimum.at(ids, np.maximum(ids[ones], ids[others]), np.minimum(ids[ones], ids[others]))
+        while ((earliest := ids[ids]) != ids).any():
+            ids = earliest
+    return ids
+
+
+def _links(
+    offsets: Positions, owner: Positions, copies: Positions, originals: Positions
+) -> dict[int, dict[int, int]]:
     """Recording → another with a frame in common → how many frames later the other begins."""
-    ones, others = frames.owner[copies], frames.owner[originals]
-    lags = (copies - frames.offsets[ones]) - (originals - frames.offsets[others])
-    firsts = np.unique(ones * len(frames.offsets) + others, return_index=True)[1]
+    ones, others = owner[copies], owner[originals]
+    lags = (copies - offsets[ones]) - (originals - offsets[others])
+    firsts = np.unique(ones * len(offsets) + others, return_index=True)[1]
     links: dict[int, dict[int, int]] = defaultdict(dict)
     for one, other, lag in np.column_stack([ones, others, lags])[firsts].tolist():
         links[one][other], links[other][one] = lag, -lag

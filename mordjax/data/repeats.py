@@ -26,13 +26,13 @@ Hashes = NDArray[np.uint64]
 
 
 class FrameSummaries:
-    """The frames of non-empty recordings end to end: each one's point count, hash and channel means.
+    """The frames with points of some recordings, end to end: each one's point count, hash and channel means.
 
     `precision` has the last decimal place in use, such as 0.01, for each recording and channel.
     """
 
     def __init__(self, recordings: Sequence[Recording], channels: Sequence[str]) -> None:
-        lengths = [len(recording) for recording in recordings]
+        lengths = [np.count_nonzero(recording.counts) for recording in recordings]
         self.offsets = np.cumsum([0, *lengths])
         self.owner = np.repeat(np.arange(len(recordings)), lengths)
         self.is_first = np.diff(self.owner, prepend=-1) != 0
@@ -78,7 +78,8 @@ def _blocks(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
 
 
 def _summarise(recordings: Sequence[Recording], channels: Sequence[str]) -> tuple[NDArray, ...]:
-    counts = np.concatenate([r.offsets[1:] - r.offsets[:-1] for r in recordings])
+    counts = np.concatenate([recording.counts for recording in recordings])
+    counts = counts[counts > 0]
     starts = np.cumsum(counts) - counts
     sizes = np.array([[recording.offsets[-1]] for recording in recordings])
     sampled = np.cumsum(sizes, axis=0) - sizes + sizes * np.arange(_SAMPLED_VALUES) // _SAMPLED_VALUES

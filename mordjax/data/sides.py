@@ -42,8 +42,10 @@ class Sides:
             phrases.append(f"recordings with no {factor}")
         return ", and ".join(phrases)
 
-    def recordings(self, held: Mask, fold: int | None) -> str:
+    def recordings(self, held: Mask, fold: int | None, folds: int = FOLDS) -> str:
         """Whether the `held` frames are whole recordings or parts of them."""
+        if self.timeline.is_clips:
+            return "whole clips"
         rows = set(self.tested)
         # The end of a take that was cut into overlapping files may be whole files, but is still an end.
         clusters = {row: cluster for cluster in self.dataset.overlaps.clusters for row in cluster}
@@ -54,7 +56,7 @@ class Sides:
             is_whole.add(all(held[self.timeline.span(member)].all() for member in unit))
         if all(is_whole):
             return "whole recordings"
-        part = {None: "the end", 0: "the start", FOLDS - 1: "the end"}.get(fold, "the middle")
+        part = {None: "the end", 0: "the start", folds - 1: "the end"}.get(fold, "the middle")
         return f"whole recordings, and {part} of others" if any(is_whole) else f"{part} of each recording"
 
     def _rows(self, begins: Mask) -> list[int]:

@@ -8,21 +8,22 @@ from itertools import combinations
 
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.findings import Finding, found, listing
-from mordjax.recording.sheet import spelling_key, value_key
+from mordjax.recording.sheet import spelling_key
 
 _MAX_COMPARED_NAMES = 300
 _LENGTH_UNITS = {"", "m", "cm", "in", "inch", "inches"}
 
 
 def merged_spellings(data: Dataset) -> Iterator[Finding]:
-    merged: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    merged: dict[tuple[str, str], list[tuple[str, Entry]]] = defaultdict(list)
     for entry in data.entries:
-        for column, given in entry.respelt.items():
-            value = entry.cells.get(column, "")
-            if given != value and value_key(given) == value_key(value):
-                merged[column, value].append(entry)
-    for (column, value), entries in merged.items():
-        others = list(dict.fromkeys(entry.respelt[column] for entry in entries))
+        for column, given, value in entry.respelt:
+            # The entry may have been given another value since.
+            if value in (entry.classes if column == "label" else (entry.factors.get(column),)):
+                merged[column, value].append((given, entry))
+    for (column, value), spelt in merged.items():
+        others = list(dict.fromkeys(given for given, _ in spelt))
+        entries = {id(entry): entry for _, entry in spelt}.values()
         message = f"{column} {listing([repr(other) for other in others])} was read as {value!r}"
         # As classes, 1.1 and 1.10 may well be meant to differ; `Ball` and `ball` hardly are.
         is_problem = column == "label" and any(spelling_key(other) != spelling_key(value) for other in others)

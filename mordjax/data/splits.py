@@ -1,18 +1,18 @@
 """The protocol: which windows a run trains on, adapts to and is scored on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mordjax.data.budget import label_at_random, label_stretches
-from mordjax.data.dataset import Entry
-from mordjax.data.findings import frame_lengths, listing, longest_segment, window_advice
-from mordjax.data.frames import Mask, Starts, Timeline
-from mordjax.data.holdout import FOLDS, held_slice, hold_out_groups, hold_out_recordings, seeded, with_copies
+from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.findings import listing, why_no_example
+from mordjax.data.frames import CLIP, Mask, Starts, Timeline
+from mordjax.data.holdout import FOLDS, hold_out_at_random, hold_out_groups, hold_out_recordings, with_copies
 from mordjax.data.sides import Sides
 from mordjax.errors import MordjaxError
 from mordjax.recording.fields import column_name
@@ -77,7 +77,7 @@ class Splitter:
     ) -> None:
         dataset = timeline.dataset
         self.timeline, self.protocol, self.validate = timeline, protocol, validate
-        self.fixed = any(entry.split for entry in dataset.entries)
+        self.fixed = self._is_fixed(dataset)
         if protocol not in PROTOCOLS:
             raise MordjaxError(f"Unknown protocol {protocol!r}. Choose {' or '.join(PROTOCOLS)}.")
         self.asked_group = self.group = None if group is None else dataset.factor(group)
@@ -94,8 +94,14 @@ class Splitter:
         self.domains = list(domains.values())
         self.parts = lru_cache(maxsize=16)(self._parts)
 
+    @staticmethod
+    def _is_fixed(dataset: Dataset) -> bool:
+        return any(entry.split for entry in dataset.entries)
+
     def describe(self, folds: bool = False) -> str:
         """The rule that chooses the test part, in words."""
+        if self.protocol == "paper" and self.timeline.is_clips:
+            return "Paper protocol: clips are split at random, whoever made them. For comparison only."
         if self.protocol == "paper":
             return (
                 "Paper protocol: overlapping windows are split at random, so test windows share frames with "
@@ -111,6 +117,8 @@ class Splitter:
             rule = f"{share} of the values of {self.group}, the same ones in every domain."
         else:
             rule = f"{share} of each class's recordings, or of each recording where a class has under three."
+            if self.timeline.is_clips:
+                rule = f"{share} of each class's clips."
             if self.group:
                 rule += f" Too few values of {self.group} to hold any out, so they occur in both parts."
         # A --group that cannot be held out has no split to describe; `split` refuses it.
@@ -123,6 +131,8 @@ class Splitter:
     def held_out(self, seed: int, fold: int | None = None) -> str:
         """What one split tests on, as a phrase to go beside its score, and what that shares with training."""
         if self.protocol == "paper":
+            if self.timeline.is_clips:
+                return "random clips"
             return "random windows, which share frames with those in training"
         sides = self._sides(seed, fold)
         if self.fixed:
@@ -168,8 +178,10 @@ class Splitter:
         if fold is not None and self.fixed and self.protocol != "paper":
             raise MordjaxError(f"{timeline.dataset.name} has a split column, which --folds cannot rotate.")
         begins: Callable[[Mask], Mask]
+        cut: Callable[[Mask, int, int | None], Mask]
         if self.protocol == "paper":
-            test, cut, begins = self._random_windows(everything, seed, fold), self._random_windows, np.asarray
+            cut = partial(hold_out_at_random, timeline, self.domains)
+            test, begins = cut(everything, seed, fold), timeline.whole if timeline.is_clips else np.asarray
         else:
             cut, begins = self._held_frames, timeline.whole
             test = self.test_frames(seed, fold)
@@ -194,17 +206,6 @@ class Splitter:
                 "Choose another --group, or none."
             )
         return hold_out_recordings(self.timeline, available, self.domains, seed, fold)
-
-    def _random_windows(self, available: Mask, seed: int, fold: int | None) -> Mask:
-        timeline, held = self.timeline, np.zeros(len(self.timeline), bool)
-        for domain in self.domains:
-            starts = timeline.windows_of(domain)
-            starts = starts[available[starts] & timeline.labelled[starts]]
-            starts = seeded(seed, "windows", domain[0]).permutation(starts)
-            labels = timeline.labels[starts]
-            for members in (starts[labels == label] for label in np.unique(labels)):
-                held[members[held_slice(len(members), fold)]] = True
-        return held
 
 
 def marked_frames(timeline: Timeline) -> Mask:
@@ -240,15 +241,15 @@ def split_pair(
 
 
 def check_source(timeline: Timeline, pair: Pair, split: Split) -> None:
-    """Refuse a source that cannot teach every one of its classes."""
+    """Refuse a source that cannot teach every one of its classes, but for those that a fold holds out."""
     dataset = timeline.dataset
-    labelled = [dataset.entries[i] for i in pair.source if dataset.entries[i].label is not None]
+    labelled = [dataset.entries[i] for i in pair.source if dataset.entries[i].classes]
     if labelled and all(entry.split == "test" for entry in labelled):
         raise MordjaxError(
             f"Every labelled recording of the source ({pair.source_name}) is marked test. Unmark some."
         )
     # A class that only the test part has is scored as missed.
-    classes = {str(entry.label) for entry in labelled if entry.split != "test"}
+    classes = {c for entry in labelled if entry.split != "test" for c in _example_classes(timeline, entry)}
     if len(classes) < 2:
         found = f"only the class {min(classes)!r}" if classes else "no labelled recording"
         fix = "" if classes else " To adapt to an unlabelled place, give it to train as the --target."
@@ -256,20 +257,33 @@ def check_source(timeline: Timeline, pair: Pair, split: Split) -> None:
             f"The source ({pair.source_name}) has {found}. "
             f"A recogniser needs at least two labelled classes.{fix}"
         )
-    taught = {dataset.classes[code] for code in np.flatnonzero(np.bincount(timeline.labels[split.source]))}
-    if missing := sorted(classes - taught):
-        entries = [dataset.entries[i] for i in pair.source if dataset.entries[i].label == missing[0]]
+    taught = timeline.classes_at(split.source)
+    # Only a cross-validation has windows of the source's rows as a target that it does not train on.
+    held_out = timeline.classes_at(split.target[timeline.frames_of(pair.source)[split.target]])
+    if missing := sorted(classes - taught - held_out):
+        entries = [entry for entry in labelled if missing[0] in entry.classes]
         raise MordjaxError(
-            f"In {pair.source_name}, the class {missing[0]!r} has no whole window of {timeline.window} "
-            f"frames to train on. {_why_no_window(timeline, entries, is_test=False)}"
+            f"In {pair.source_name}, the class {missing[0]!r} has no {timeline.example_name} to train on. "
+            f"{why_no_example(timeline, entries, is_test=False)}"
         )
+    if len(taught) < 2:
+        raise MordjaxError(
+            f"In {pair.source_name}, a fold holds out all of {listing(sorted(classes - taught))}, and leaves "
+            "fewer than two classes to train on. Record each class more often, or choose another --group."
+        )
+
+
+def _example_classes(timeline: Timeline, entry: Entry) -> Iterable[str]:
+    """A clip has only the label of its last frame."""
+    if timeline.is_clips and entry.frame_labels is not None:
+        return filter(None, entry.frame_labels[-1:])
+    return entry.classes
 
 
 def check_target(timeline: Timeline, pair: Pair, split: Split) -> None:
     """Refuse a target on which a score would mean nothing."""
-    source, target = (
-        {timeline.dataset.entries[i].label for i in rows} - {None} for rows in (pair.source, pair.target)
-    )
+    entries = timeline.dataset.entries
+    source, target = ({c for i in rows for c in entries[i].classes} for rows in (pair.source, pair.target))
     if not target:
         raise MordjaxError(
             f"{pair.target_name} has no labelled recording to score. To adapt to it, use train."
@@ -279,26 +293,13 @@ def check_target(timeline: Timeline, pair: Pair, split: Split) -> None:
             f"{pair.source_name} and {pair.target_name} have no class in common. Check the labels."
         )
     if not len(split.test):
-        entries = [entry for i in pair.target if (entry := timeline.dataset.entries[i]).label is not None]
-        raise MordjaxError(
-            f"The test part of {pair.target_name} holds no whole labelled window of {timeline.window} "
-            f"frames. {_why_no_window(timeline, entries, is_test=True)}"
-        )
-
-
-def _why_no_window(timeline: Timeline, entries: Sequence[Entry], is_test: bool) -> str:
-    """Why the training or the test part of these recordings has no window, and the fix."""
-    if any(entry.split for entry in timeline.dataset.entries):
-        entries = [entry for entry in entries if (entry.split == "test") == is_test]
-    if not entries:
-        if is_test:
-            return "None of its labelled recordings is marked test. Mark some."
-        return "All of its recordings are marked test. Unmark some."
-    advice = window_advice(entries, timeline.window)
-    cause = f"Its recordings have {frame_lengths(entries)}"
-    if longest_segment(entries) >= timeline.window and is_test:
-        cause += ", of which the test part is a share"
-        advice += ", or mark whole recordings as test"
-    elif longest_segment(entries) >= timeline.window:
-        cause += ", but what is held out, and any copy of it, is not trained on"
-    return f"{cause}. {advice[0].upper()}{advice[1:]}."
+        labelled = [entries[i] for i in pair.target if entries[i].classes]
+        why = why_no_example(timeline, labelled, is_test=True)
+        if (
+            len(split.labelled)
+            and not np.isin(split.labelled, split.source).any()
+            and pair.source == pair.target
+        ):
+            why = "The label budget touches all that is held out. Lower it."
+        example = CLIP if timeline.is_clips else f"window of {timeline.window} frames"
+        raise MordjaxError(f"The test part of {pair.target_name} holds no whole labelled {example}. {why}")

@@ -55,6 +55,12 @@ class Table:
         spellings.pop(self.names[index].casefold(), None)
         return {value: pc.index(cells, value).as_py() for value in spellings.values()}
 
+    def categories(self, index: int) -> tuple[NDArray[np.intp], list[str]]:
+        """Each cell as a position in the list of its column's values, whose first is "" for an empty cell."""
+        encoded = _cells(self.columns[index]).combine_chunks().dictionary_encode()
+        codes = np.from_dlpack(encoded.indices.fill_null(-1)).astype(np.intp) + 1
+        return codes, ["", *encoded.dictionary.to_pylist()]
+
     def sortable(self, index: int) -> NDArray[np.float64] | None:
         """Numbers that sort as a column's cells do, whatever they hold; None for lists and the like."""
         if self.is_numeric(index):

@@ -14,14 +14,28 @@ from mordjax.recording import CHANNELS, Recording
 
 
 def write_table(recording: Recording, path: str | os.PathLike[str]) -> None:
-    """Write `frame` and the channels present to a new CSV file, which reads back as the same numbers."""
+    """Write `frame`, the channels present and any labels to a new CSV file, which reads back the same."""
     path = Path(path).expanduser()
     if os.path.lexists(path):
         raise MordjaxError(f"{path} already exists. Choose another name, or delete it first.")
     if path.suffix.lower() != ".csv":
         raise MordjaxError(f"{path}: the table is written as CSV, so its name must end in .csv.")
     names = [name for name in dict.fromkeys([*CHANNELS, *recording.channels]) if name in recording.channels]
-    columns = [np.repeat(recording.frame_numbers, recording.counts), *(recording.channels[n] for n in names)]
+    # Other programs may not expect empty cells, so empty frames get rows only where they matter.
+    filled = recording.with_empty_frames()
+    if recording.labels is not None or len(filled) > 2 * len(recording):
+        recording = filled
+    rows = np.maximum(recording.counts, 1)
+    is_empty = np.repeat(recording.counts == 0, rows)
+    columns = [pa.array(np.repeat(recording.frame_numbers, rows))]
+    for name in names:
+        values = np.zeros(len(is_empty), recording.channels[name].dtype)
+        values[~is_empty] = recording.channels[name]
+        columns.append(pa.array(values, mask=is_empty))
+    if recording.labels is not None:
+        cells = [safe_cell(label) or None for label in recording.labels]
+        columns.append(pa.array(cells, pa.string()).take(np.repeat(np.arange(len(rows)), rows)))
+        names.append("label")
     table = pa.table(columns, names=["frame", *names])
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         # Arrow would put quotes round every name.

@@ -1,16 +1,20 @@
 """The point cloud over time, and the manifest that lists recordings."""
 
-from mordjax.recording.channels import CHANNELS, POSITION, UNITS, possible_points
+from mordjax.recording.channels import CHANNELS, PLANE, POSITION, UNITS, has_points, possible_points
 from mordjax.recording.cloud import FRAME_PERIOD, MAX_FRAME_POINTS, Frame, Recording, starts_segment
+from mordjax.recording.stretch import Stretch
 
 __all__ = [
     "CHANNELS",
     "FRAME_PERIOD",
     "MAX_FRAME_POINTS",
+    "PLANE",
     "POSITION",
     "UNITS",
     "Frame",
     "Recording",
+    "Stretch",
+    "has_points",
     "possible_points",
     "starts_segment",
 ]

@@ -1,12 +1,14 @@
 """What a point may carry, in which units, and which values no radar can produce."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 POSITION = ("x", "y", "z")
+PLANE = ("x", "y")
+"""What every point has. A radar with no elevation has no z."""
 UNITS = {"x": "m", "y": "m", "z": "m", "velocity": "m/s", "snr": "dB", "noise": "dB", "intensity": "linear"}
 CHANNELS = tuple(UNITS)
 
@@ -24,11 +26,16 @@ LIMITS = {
 _FEATURE_LIMITS = (-1e16, 1e16)
 
 
+def has_points(channels: Container[str]) -> bool:
+    """Whether these channels are those of points, and not ready-made features."""
+    return "x" in channels and "y" in channels
+
+
 def at_origin(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_] | np.bool_:
     """Which points lie inside the antenna, as zeroed bytes and rows of padding do."""
-    if not all(axis in channels for axis in POSITION):
+    if not has_points(channels):
         return np.False_
-    return (channels["x"] == 0) & (channels["y"] == 0) & (channels["z"] == 0)
+    return (channels["x"] == 0) & (channels["y"] == 0) & (channels.get("z", 0) == 0)
 
 
 def possible_points(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_]:

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mordjax.errors import MordjaxError
-from mordjax.recording.channels import POSITION, at_origin, possible_points
+from mordjax.recording.channels import has_points
 from mordjax.recording.counters import MAX_GAP_SECONDS, runs
-from mordjax.recording.notes import Note, loss_notes
+from mordjax.recording.damage import drop_impossible
+from mordjax.recording.frame_labels import Labels, RowLabels
+from mordjax.recording.log import EMPTY, HELD, LOST, EmptyRows, FrameLog
 from mordjax.recording.order import order_rows
 from mordjax.recording.source import TableSource
+from mordjax.recording.stretch import Bound, Stretch, blank_log, describe_stretch, find_ticks, parse_bound
 
 FRAME_PERIOD = 0.1
 MAX_FRAME_POINTS = 16_384
@@ -27,7 +30,7 @@ class Frame(NamedTuple):
     channels: Mapping[str, NDArray[np.float32]]
 
 
-def starts_segment(step: Any, frame_period: float) -> Any:
+def starts_segment(step: Any, frame_period: Any) -> Any:
     """Whether a step of the frame counter breaks the recording: it did not advance, or skipped over 4 s."""
     return (step <= 0) | ((step > 1) & (step * frame_period > MAX_GAP_SECONDS + 1e-9))
 
@@ -48,7 +51,8 @@ class Recording:
     """The frames that hold points, in the order they arrived, in metres, m/s and dB.
 
     Frame `i` owns rows `offsets[i]:offsets[i + 1]` of every channel. Ready-made per-frame features are a
-    recording without `x, y, z`: one row a frame, one channel a feature.
+    recording without `x` and `y`: one row a frame, one channel a feature. Empty frames are known, but are
+    held only after `with_empty_frames`.
     """
 
     frame_numbers: NDArray[np.int64]
@@ -62,6 +66,12 @@ class Recording:
     source: TableSource | None = field(default=None, repr=False)
     left_out: Mapping[str, NDArray[np.float32]] = field(default_factory=dict, repr=False)
     """Ready-made features that a dataset set aside, for a stored model that needs them."""
+    labels: Labels | None = field(default=None, repr=False)
+    """Each frame's own label, or "" for a frame with none. None where no frame has one."""
+    stretch: Stretch | None = None
+    """Where it lies in its file, if it was cut from one."""
+    log: FrameLog | None = field(default=None, repr=False)
+    """All the frames of its file, where it does not hold them all."""
 
     @classmethod
     def from_points(
@@ -72,51 +82,55 @@ class Recording:
         frame_period: float = FRAME_PERIOD,
         name: str = "recording",
         notes: tuple[str, ...] = (),
+        labels: ArrayLike | None = None,
     ) -> Self:
         """Build from a frame number and channel values per point, dropping impossible points.
 
         Rows that were sorted or shuffled are regrouped by frame. A counter that resets starts a new segment.
+        `labels` has a label for each point, or for each frame.
         """
         numbers, values = _as_arrays(frame, channels, name)
+        by_row = None if labels is None else RowLabels.of(labels, numbers, name)
         try:
             rows, ordering = order_rows(numbers, values, {}, frame_period)
         except MordjaxError as error:
             raise MordjaxError(f"{name}: {error}") from None
-        recording = cls.from_runs(numbers[rows], {key: v[rows] for key, v in values.items()}, name=name)
+        values = {key: column[rows] for key, column in values.items()}
+        recording = cls.from_runs(numbers[rows], values, name=name, labels=by_row and by_row.at(rows))
         return replace(recording, frame_period=frame_period, notes=(*notes, *ordering, *recording.notes))
 
     @classmethod
-    def from_runs(cls, frame: ArrayLike, channels: Mapping[str, ArrayLike], *, name: str) -> Self:
-        """As `from_points`, for rows that are known to be in order: a frame is a run of one number.
-
-        Where most of a frame is impossible the link garbled it, and the rest goes too. Rows at the origin may
-        be padding, so they say nothing against their frame.
-        """
+    def from_runs(
+        cls,
+        frame: ArrayLike,
+        channels: Mapping[str, ArrayLike],
+        *,
+        name: str,
+        labels: RowLabels | None = None,
+        empty_rows: EmptyRows | None = None,
+    ) -> Self:
+        """As `from_points`, for rows that are known to be in order: a frame is a run of one number."""
         numbers, values = _as_arrays(frame, channels, name)
         starts, counts = runs(numbers)
-        frame_numbers = numbers[starts]
-
-        notes: list[Note] = []
-        keep = possible_points(values)
-        if not keep.all():
-            possible = np.add.reduceat(keep, starts, dtype=np.int64)
-            garbled = np.add.reduceat(~(keep | at_origin(values)), starts, dtype=np.int64)
-            intact = possible >= np.maximum(garbled, 1)
-            # A sound point that goes with its frame is lost for the same cause as the others there.
-            blank = np.logical_or.reduce([np.isnan(column) for column in values.values()])
-            blank |= keep & np.repeat(np.logical_or.reduceat(blank, starts) & ~intact, counts)
-            keep &= np.repeat(intact, counts)
-            notes = loss_notes(values, int(blank.sum()), int((~keep & ~blank).sum()))
-            values = {key: column[keep] for key, column in values.items()}
-            frame_numbers, counts = frame_numbers[intact], possible[intact]
+        values, counts, kinds, notes = drop_impossible(values, starts, counts)
         if counts.max(initial=0) > MAX_FRAME_POINTS:
             raise MordjaxError(
-                f"{name}: frame {frame_numbers[counts.argmax()]} has {counts.max():,} points, over the limit "
-                f"of {MAX_FRAME_POINTS:,}. Check that the frame column counts frames."
+                f"{name}: frame {numbers[starts[counts.argmax()]]} has {counts.max():,} points, over the "
+                f"limit of {MAX_FRAME_POINTS:,}. Check that the frame column counts frames."
             )
-        offsets = np.r_[0, np.cumsum(counts)]
-        dropped = len(numbers) - int(offsets[-1])
-        return cls(frame_numbers, offsets, values, name=name, dropped_points=dropped, notes=tuple(notes))
+        own, disputes = labels.by_frame(starts) if labels else (None, [])
+        log = FrameLog.of(numbers[starts], kinds, own).with_rows(empty_rows, starts)
+        offsets = np.r_[0, np.cumsum(counts[kinds == HELD])]
+        return cls(
+            log.numbers[log.held],
+            offsets,
+            values,
+            name=name,
+            dropped_points=len(numbers) - int(offsets[-1]),
+            notes=(*notes, *disputes),
+            labels=log.labels[log.held] if log.labels is not None and log.labels.any() else None,
+            log=log if len(log.held) < len(log) else None,
+        )
 
     def __len__(self) -> int:
         return len(self.frame_numbers)
@@ -124,12 +138,12 @@ class Recording:
     @property
     def has_points(self) -> bool:
         """False for ready-made per-frame features."""
-        return all(axis in self.channels for axis in POSITION)
+        return has_points(self.channels)
 
     @property
     def counts(self) -> NDArray[np.int64]:
         """Points in each frame."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def steps(self) -> NDArray[np.int64]:
@@ -145,14 +159,98 @@ class Recording:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the points, equal for copies whatever their name, format or first frame number."""
+        """A hash of points and labels, equal for copies whatever their name, format or first number."""
         digest = hashlib.sha256(self.offsets.tobytes())
-        digest.update(np.diff(self.frame_numbers).tobytes())
+        digest.update((self.frame_numbers[1:] - self.frame_numbers[:-1]).tobytes())
         for key in sorted(self.channels):
             digest.update(key.encode())
             digest.update(self.channels[key].data)
+        if self.labels is not None:
+            digest.update(repr(self.labels.tolist()).encode())
         return digest.hexdigest()
 
     def frames(self) -> Iterator[Frame]:
         for number, start, stop in zip(self.frame_numbers, self.offsets[:-1], self.offsets[1:], strict=True):
             yield Frame(int(number), {key: values[start:stop] for key, values in self.channels.items()})
+
+    @property
+    def file(self) -> str:
+        """The name of the file that it was cut from, or else its own."""
+        return self.stretch.file if self.stretch else self.name
+
+    def cut(self, start: Bound | str = None, end: Bound | str = None) -> Self:
+        """The stretch from one frame number to another, both included, which shares these points.
+
+        Seconds from this recording's start, such as `"12.5s"`, serve too. None is its start, or its end.
+
+        >>> whole = Recording.from_points([4, 5, 7, 8], {"x": [1, 2, 3, 4], "y": [1, 1, 1, 1]}, name="a.csv")
+        >>> part = whole.cut(5, "0.4s")
+        >>> part.name, part.frame_numbers.tolist()
+        ('a.csv (frames 5-7)', [5, 7])
+        """
+        try:
+            start, end = parse_bound("start", start), parse_bound("end", end)
+            log = self.file_log if len(self.file_log) else blank_log(start, end, self.frame_period)
+            extent = self.stretch.ticks if self.stretch else (int(log.ticks[0]), int(log.ticks[-1]))
+            first, last = find_ticks(log, extent, start, end, self.frame_period)
+        except MordjaxError as error:
+            raise MordjaxError(f"{self.name}: {error}") from None
+        before, begin, stop = log.held_ticks.searchsorted((extent[0], first, last + 1)).tolist()
+        frames, offsets = (
+            slice(begin - before, stop - before),
+            self.offsets[begin - before : stop - before + 1],
+        )
+        points = slice(int(offsets[0]), int(offsets[-1]))
+        name, stretch = describe_stretch(log, self.file, first, last, self._file_id)
+        return type(self)(
+            self.frame_numbers[frames],
+            offsets - points.start,
+            {key: values[points] for key, values in self.channels.items()},
+            self.frame_period,
+            name,
+            notes=self.notes,
+            source=self.source,
+            left_out={key: values[points] for key, values in self.left_out.items()},
+            labels=None if self.labels is None else self.labels[frames],
+            stretch=stretch,
+            log=log,
+        )
+
+    def with_empty_frames(self) -> Self:
+        """With its empty frames as frames of no points. Ready-made features have no empty frames.
+
+        These are the frames that its file marks as empty, and in a table the numbers that the counter skips.
+        """
+        log = self.all_frames()
+        if not self.has_points or not (log.kinds == EMPTY).any():
+            return self
+        counts, kept = np.zeros(len(log), np.int64), log.kinds != LOST
+        counts[log.held] = self.counts
+        return replace(
+            self,
+            frame_numbers=log.numbers[kept],
+            offsets=np.concatenate([[0], counts[kept].cumsum()]),
+            labels=None if log.labels is None else log.labels[kept],
+            log=replace(log, kinds=np.where(kept, np.int8(HELD), log.kinds), is_complete=True),
+        )
+
+    def all_frames(self) -> FrameLog:
+        """Its own frames, with the empty and the lost ones among them."""
+        if self.stretch:
+            return self.file_log.between(*self.stretch.ticks).with_labels(self.labels)
+        return self.file_log.filled()
+
+    @cached_property
+    def file_log(self) -> FrameLog:
+        """`log`, or where there is none or the frames were changed by hand, a log of these frames alone."""
+        if self.log is not None and self.log.holds(self.frame_numbers, self.stretch and self.stretch.ticks):
+            return self.log if self.stretch else self.log.with_labels(self.labels)
+        log = FrameLog.of(self.frame_numbers, HELD, self.labels)
+        return replace(log, ticks=log.ticks + self.stretch.ticks[0]) if self.stretch else log
+
+    @cached_property
+    def _file_id(self) -> str:
+        if self.stretch:
+            return self.stretch.file_id
+        # Empty scenes are all alike, without being copies.
+        return replace(self, labels=None).fingerprint if self.offsets[-1] else self.name

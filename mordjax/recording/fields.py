@@ -49,6 +49,8 @@ def names_place(factor: str) -> bool:
 
 def checked_value(where: str, name: str, value: object, decimal_mark: str = ".") -> str:
     """The value of the column `name` as text, or "" where it is missing. A decimal comma becomes a point."""
+    if value is None:
+        return ""
     if isinstance(value, str) and _BROKEN.search(value.strip()):
         raise MordjaxError(f"{where}: {name} is {value!r}, a spreadsheet error or a control code. Retype it.")
     text = value_text(value)
@@ -65,6 +67,8 @@ def checked_value(where: str, name: str, value: object, decimal_mark: str = ".")
 
 
 def checked_split(where: str, value: object) -> str | None:
+    if isinstance(value, str) and value in ("train", "test"):
+        return value
     split = checked_value(where, "split", value)
     if split.lower() not in ("", "train", "test"):
         raise MordjaxError(f"{where}: split is {split!r}. Write train or test, or leave it empty.")

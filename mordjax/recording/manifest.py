@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,11 +14,13 @@ from mordjax.errors import MordjaxError
 from mordjax.files import plain_cell, safe_cell, write_atomically
 from mordjax.recording.fields import DECIMAL_COMMA, RESERVED, checked_split, checked_value, column_name
 from mordjax.recording.sheet import find_row, spelling_key, value_key
+from mordjax.recording.stretch import BOUNDS, Bound, are_bounds, parse_bound
 
 MANIFEST_NAME = "recordings.csv"
 MAX_MANIFEST_BYTES = 64 * 2**20
 LOCK_SECONDS = 30
 
+_TOP_BYTES = 2**16
 _BOM = "\ufeff"
 _DECIMAL_POINT = re.compile(r"[+-]?\d+\.\d+")
 _LABEL_SYNONYMS = ("labels", "class", "classes", "category", "activity", "gesture", "object")
@@ -37,6 +40,12 @@ class ManifestRow:
     frame_period: float | None = None
     simulated: bool = False
     factors: Mapping[str, str] = field(default_factory=dict)
+    start: Bound = None
+    end: Bound = None
+
+    @property
+    def is_stretch(self) -> bool:
+        return self.start is not None or self.end is not None
 
 
 @dataclass
@@ -51,8 +60,10 @@ class _Sheet:
 
     @cached_property
     def decimal_mark(self) -> str:
+        if self.separator == ",":
+            return "."
         cells = [cell.strip() for _, row in self.rows for cell in row]
-        if self.separator != "," and any(map(DECIMAL_COMMA.fullmatch, cells)):
+        if any(map(DECIMAL_COMMA.fullmatch, cells)):
             return ","
         return "," if self.separator == ";" and not any(map(_DECIMAL_POINT.fullmatch, cells)) else "."
 
@@ -62,14 +73,27 @@ def read_manifest(path: Path) -> list[ManifestRow]:
     return _checked_rows(path, _read_sheet(path))
 
 
+def is_manifest(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a folder with a manifest, or a CSV file with a `path` column. Reads only its top."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        return MANIFEST_NAME in map(spelling_key, os.listdir(path))
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return find_row(file.read(_TOP_BYTES).split("\n"), _is_header) is not None
+
+
 def check_new_row(path: Path, row: Mapping[str, str]) -> None:
     """Refuse a row that, once appended, would read back as something else or spoil the manifest."""
     sheet = _sheet_to_extend(path)
     old = _checked_rows(path, sheet)
     try:
-        new = _checked_rows(path, _parse_sheet(path, _with_rows(sheet, [row])))[-1]
+        *reread, new = _checked_rows(path, _parse_sheet(path, _with_rows(sheet, [row])))
     except MordjaxError as error:
         raise MordjaxError(f"With the new row, the manifest could not be read. {error}") from None
+    if new.is_stretch or [r.is_stretch for r in reread] != [r.is_stretch for r in old]:
+        raise MordjaxError(f"In {path}, start and end are a stretch of a file. Give the factor another name.")
     if not (label := row.get("label")):
         return
     if new.label is None:
@@ -106,6 +130,10 @@ def _column_name(cell: str) -> str:
     return column_name(plain_cell(cell.strip()))
 
 
+def _is_header(cells: list[str]) -> bool:
+    return "path" in map(_column_name, cells)
+
+
 def _sheet_to_extend(path: Path) -> _Sheet:
     return _read_sheet(path) if path.exists() and path.stat().st_size else _Sheet()
 
@@ -122,7 +150,7 @@ def _read_sheet(path: Path) -> _Sheet:
 
 def _parse_sheet(path: Path, text: str) -> _Sheet:
     lines = io.StringIO(text.removeprefix(_BOM), newline="").readlines()
-    found = find_row(lines, lambda cells: "path" in map(_column_name, cells))
+    found = find_row(lines, _is_header)
     if found is None:
         raise MordjaxError(
             f"{path} has no 'path' column. A manifest starts with a header such as path,label."
@@ -165,27 +193,47 @@ def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
     names = [_column_name(cell) for cell in sheet.header]
     if "label" not in names and (alike := [name for name in names if name in _LABEL_SYNONYMS]):
         raise MordjaxError(f"{path} has no 'label' column. Add one, or rename {alike[0]!r} to 'label'.")
-    rows = []
+    rows = _checked_cells(path, sheet, names)
+    columns = [[values[name] for _, values in rows] for name in BOUNDS if name in names]
+    has_bounds = are_bounds([values["path"] for _, values in rows], columns)
+    return [_checked_row(path, line, values, has_bounds) for line, values in rows]
+
+
+def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
+    """Each row's line and its values by column, without blank rows and repeats of the header."""
+    rows, blank, path_column = [], dict.fromkeys(filter(None, names), ""), names.index("path")
+    # A long manifest repeats most of its values, and each is checked once.
+    known: list[dict[str, str]] = [{} for _ in names]
     for line, cells in sheet.rows:
-        if not any(cell.strip() for cell in cells) or [_column_name(cell) for cell in cells] == names:
+        if not "".join(cells).strip():
             continue
-        if any(cell.strip() for cell in cells[len(names) :]):
+        if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
             raise MordjaxError(
                 f"{path}, line {line}: more cells than the header has. "
                 f'Put "quotes" round a value that holds {sheet.separator!r}.'
             )
-        values = dict.fromkeys(filter(None, names), "")
-        for name, cell in zip(names, cells, strict=False):
-            if name:
+        may_be_header = len(cells) == len(names) and cells[path_column].strip().lower() == "path"
+        if may_be_header and list(map(_column_name, cells)) == names:
+            continue
+        values = blank.copy()
+        for name, checked, cell in zip(names, known, cells, strict=False):
+            if name and cell not in checked:
                 text = plain_cell(cell.strip())
-                values[name] = checked_value(f"{path}, line {line}", name, text, sheet.decimal_mark)
-        rows.append(_checked_row(path, line, values))
+                is_plain = text.isascii() and text.isdecimal()
+                checked[cell] = (
+                    text
+                    if is_plain
+                    else checked_value(f"{path}, line {line}", name, text, sheet.decimal_mark)
+                )
+            if name:
+                values[name] = checked[cell]
+        rows.append((line, values))
     return rows
 
 
-def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> ManifestRow:
+def _checked_row(manifest: Path, line: int, values: dict[str, str], has_bounds: bool) -> ManifestRow:
     where = f"{manifest}, line {line}"
-    path, label, split, columns, units, period, simulated = (values.get(name, "") for name in RESERVED)
+    path, label, split, columns, units, period, simulated = [values.pop(name, "") for name in RESERVED]
     if not path:
         raise MordjaxError(f"{where}: the path is empty. Name a file, or delete the row.")
     if (is_simulated := _YES_NO.get(value_key(simulated))) is None:
@@ -196,6 +244,10 @@ def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> Manife
         seconds = math.nan
     if seconds is not None and not 0 < seconds < math.inf:
         raise MordjaxError(f"{where}: frame_period is {period!r}. Write it in seconds, such as 0.1.")
+    try:
+        start, end = [parse_bound(name, values.pop(name, None)) if has_bounds else None for name in BOUNDS]
+    except MordjaxError as error:
+        raise MordjaxError(f"{where}: {error} If the column is a factor, rename it.") from None
     return ManifestRow(
         line=line,
         path=path,
@@ -205,5 +257,7 @@ def _checked_row(manifest: Path, line: int, values: Mapping[str, str]) -> Manife
         units=units or None,
         frame_period=seconds,
         simulated=is_simulated,
-        factors={name: value for name, value in values.items() if name not in RESERVED},
+        factors=values,
+        start=start,
+        end=end,
     )

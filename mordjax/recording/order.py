@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.errors import MordjaxError
-from mordjax.recording.channels import POSITION
+from mordjax.recording.channels import POSITION, has_points
 from mordjax.recording.counters import (
     Columns,
     Numbers,
@@ -26,24 +26,25 @@ _POINT_QUANTITY = re.compile(r"range|azim|elev|doppler|rcs|power|point|det|obj",
 
 
 def order_rows(
-    numbers: Numbers, channels: Columns, others: Columns, frame_period: float
+    numbers: Numbers, channels: Columns, others: Columns, frame_period: float, empty: Numbers | None = None
 ) -> tuple[NDArray[np.intp] | slice, list[Note]]:
     """The rows to take, in order, and notes on what was done. A counter that resets is in order.
 
     `others` are a table's remaining columns. A clock or a count of points among them tells apart two frames
-    that have one number.
+    that have one number. `empty` are the numbers of the frames that the table marks as empty.
     """
-    has_points = all(axis in channels for axis in POSITION)
+    are_points = has_points(channels)
     rows: NDArray[np.intp] | slice = slice(None)
     notes = []
-    if (found := _find_order(numbers, channels, others, has_points)) is not None:
+    if (found := _find_order(numbers, channels, others, are_points)) is not None:
         rows, notes = found, [Note("its rows were not in frame order, and were regrouped by frame", "order")]
     ordered, others = numbers[rows], {name: column[rows] for name, column in others.items()}
     starts, sizes = runs(ordered)
-    notes += check_not_time_stamps(ordered[starts], frame_period)
-    if has_points:
+    frames = ordered[starts] if empty is None or not len(empty) else np.union1d(ordered[starts], empty)
+    notes += check_not_time_stamps(frames, frame_period)
+    if are_points:
         notes += single_point_notes(ordered, others)
-    merged = merged_frames(starts, sizes, others) if has_points else (sizes > 1) & (found is not None)
+    merged = merged_frames(starts, sizes, others) if are_points else (sizes > 1) & (found is not None)
     if not merged.any():
         return rows, notes
 
@@ -58,7 +59,7 @@ def order_rows(
 
 
 def _find_order(
-    numbers: Numbers, channels: Columns, others: Columns, has_points: bool
+    numbers: Numbers, channels: Columns, others: Columns, are_points: bool
 ) -> NDArray[np.intp] | None:
     """None where the rows are in order already."""
     starts, sizes = runs(numbers)
@@ -68,14 +69,14 @@ def _find_order(
     measured = {name: v for name, v in channels.items() if name not in POSITION or resets > _FEW_RESETS}
     repeats = len(frames) - len(np.unique(frames))
     # A feature may be constant in each of several takes, and its frames cannot be split.
-    is_sorted = (has_points or not repeats) and _sort_key(measured, resets) is not None
+    is_sorted = (are_points or not repeats) and _sort_key(measured, resets) is not None
     key = _sort_key(others, resets)
     if key is not None and not repeats:
         is_sorted = True
-    is_point_key = has_points and key is not None and bool(_POINT_QUANTITY.search(key))
+    is_point_key = are_points and key is not None and bool(_POINT_QUANTITY.search(key))
     if is_point_key and np.mean(sizes == 1) > 0.5:
         is_sorted = True
-    if has_points and not is_sorted:
+    if are_points and not is_sorted:
         check_counts_frames(numbers)
 
     if not is_sorted and _is_newest_first(frames):
@@ -86,7 +87,7 @@ def _find_order(
         for column in (*channels.values(), *others.values()):
             _check_ties(numbers, column)
         return np.argsort(numbers, kind="stable")
-    if is_point_key or (has_points and key is not None and np.mean(sizes == 1) > 0.9):
+    if is_point_key or (are_points and key is not None and np.mean(sizes == 1) > 0.9):
         raise MordjaxError(
             f"its frame numbers start again whenever {key!r} changes. If it was sorted by that column, "
             "sort it by frame. If it holds several takes, save each as a file."

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mordjax.recording.log import EmptyRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +17,7 @@ class TableSource:
     header: str
     """The same for tables that one program wrote."""
     labels: tuple[str, ...] = ()
-    """The first few values of the table's own label column."""
+    """The one value of each column, other than `label`, that may name a class."""
     units: Mapping[str, str] = field(default_factory=dict)
     """The unit in which each channel of whole numbers is now read."""
     stated: frozenset[str] = frozenset()
@@ -24,3 +27,6 @@ class TableSource:
     frame: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     columns: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
     """Every row, impossible or not: as written for the channels in `units`, and converted for the rest."""
+    empty_rows: EmptyRows | None = None
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    """What was worked out from these rows, since thousands of stretches may share them."""

@@ -12,43 +12,53 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from mordjax.files import replacing
-from mordjax.recording import POSITION, Recording
+from mordjax.recording import PLANE, POSITION
 from mordjax.report.drawing import colours
 
 POINTS_PER_PANEL = 4000
 PANELS_PER_ROW = 5
 
+Points = Mapping[str, NDArray[np.float32]]
+"""Some points of one recording, by channel."""
+
 # Labels are the user's text: a $ in one must not start a formula.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 
 
-def plot_clouds(clouds: Mapping[str, Mapping[str, Sequence[Recording]]], title: str, path: Path) -> None:
-    """Each class from above and from the side. `clouds[label][domain]` are its recordings."""
+def plot_clouds(clouds: Mapping[str, Mapping[str, Sequence[Points]]], title: str, path: Path) -> None:
+    """Each class from above and, with a z, from the side. `clouds[label][domain]` are its points."""
     domains = list(dict.fromkeys(domain for by_domain in clouds.values() for domain in by_domain))
+    has_z = all(
+        "z" in points for by_domain in clouds.values() for own in by_domain.values() for points in own
+    )
+    names, views = (POSITION, {"above": 0, "the side": 2}) if has_z else (PLANE, {"above": 0})
     shades = colours(len(domains))
     rng = np.random.default_rng(0)
     columns = min(len(clouds), PANELS_PER_ROW)
     rows = math.ceil(len(clouds) / columns)
     with mpl.rc_context(_STYLE):
-        figure = Figure(figsize=(max(3 * columns, 7), 5.4 * rows + 0.8), layout="constrained")
-        grid = figure.subplots(2 * rows, columns, squeeze=False)
-        above, side = grid[0::2].ravel(), grid[1::2].ravel()
+        figure = Figure(figsize=(max(3 * columns, 7), 2.7 * len(views) * rows + 0.8), layout="constrained")
+        grid = figure.subplots(len(views) * rows, columns, squeeze=False)
+        panels = {view: grid[k :: len(views)].ravel() for k, view in enumerate(views)}
         everything = []
         for index, (label, by_domain) in enumerate(clouds.items()):
-            samples = [_sample(by_domain.get(d, ()), POINTS_PER_PANEL // len(domains), rng) for d in domains]
+            count = POINTS_PER_PANEL // len(domains)
+            samples = [_sample(by_domain.get(domain, ()), names, count, rng) for domain in domains]
             # Shuffled, so that no domain is painted over the others.
             order = rng.permutation(sum(map(len, samples)))
             points = np.concatenate(samples)[order]
             colour = np.repeat(shades, [len(sample) for sample in samples], axis=0)[order]
-            for axes, view, axis in ((above[index], "above", 0), (side[index], "the side", 2)):
-                axes.scatter(points[:, 1], points[:, axis], c=colour, s=5, alpha=0.5, linewidths=0)
-                axes.set(xlabel="y (m)", ylabel=f"{POSITION[axis]} (m), from {view}")
-            above[index].set_title(label[:25])
+            for view, axis in views.items():
+                panels[view][index].scatter(
+                    points[:, 1], points[:, axis], c=colour, s=5, alpha=0.5, linewidths=0
+                )
+                panels[view][index].set(xlabel="y (m)", ylabel=f"{names[axis]} (m), from {view}")
+            panels["above"][index].set_title(label[:25])
             everything.append(points)
-        x, y, z = map(_limits, np.concatenate(everything).T)
-        for index, (top, bottom) in enumerate(zip(above, side, strict=True)):
-            top.set(xlim=y, ylim=x[::-1], visible=index < len(clouds))
-            bottom.set(xlim=y, ylim=z, visible=index < len(clouds))
+        x, y, *z = map(_limits, np.concatenate(everything).T)
+        for view, limits in zip(views, [x[::-1], *z], strict=True):
+            for index, axes in enumerate(panels[view]):
+                axes.set(xlim=y, ylim=limits, visible=index < len(clouds))
         _finish(figure, domains, title, path)
 
 
@@ -70,13 +80,16 @@ def plot_features(
         _finish(figure, list(features), title, path)
 
 
-def _sample(recordings: Sequence[Recording], count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+def _sample(
+    recordings: Sequence[Points], axes: Sequence[str], count: int, rng: np.random.Generator
+) -> NDArray[np.float32]:
     """About `count` positions, shared evenly between the recordings."""
-    parts = [np.empty((0, 3), np.float32)]
-    for recording in recordings:
-        size = int(recording.offsets[-1])
+    parts = [np.empty((0, len(axes)), np.float32)]
+    recordings = recordings[:: 1 + len(recordings) // count]
+    for points in recordings:
+        size = len(points["x"])
         rows = rng.choice(size, min(size, math.ceil(count / len(recordings))), replace=False)
-        parts.append(np.column_stack([recording.channels[axis][rows] for axis in POSITION]))
+        parts.append(np.column_stack([points[axis][rows] for axis in axes]))
     return np.concatenate(parts)
 
 

@@ -262,7 +262,9 @@ def test_a_study_says_what_its_parts_share():
 def test_a_missing_window_is_explained_by_the_recordings_lengths(step, frames, message):
     entries = (
         Entry(
-            Recording.from_points(step * np.arange(frames), {"level": np.full(frames, i)}), label, {"room": r}
+            Recording(step * np.arange(frames), np.arange(frames + 1), {"level": np.full(frames, i, "f4")}),
+            label,
+            {"room": r},
         )
         for i, (r, label) in enumerate(product("ab", "xy"))
     )

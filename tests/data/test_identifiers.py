@@ -99,7 +99,7 @@ def load(tmp_path, make_recording):
 @pytest.mark.parametrize(
     ("own", "label", "column", "message"),
     [
-        (["walk", "sit"], "walk", "label", "several labels: 'walk', then 'sit' from line 20"),
+        (["walk", "sit"], "walk", "label", "several labels: 'walk', then 'sit' from frame 11"),
         ([0, 1], "walk", "Class ID", "several labels"),
         (["sit"], "walk", "activity", "own label column says 'sit'"),
         ([2], "3", "label", "own label column says '2'"),
@@ -117,5 +117,7 @@ def test_a_label_that_the_table_does_not_contradict_stands(load, own, column):
     assert not of_kind(load(own, "sit-down", column).notes, "several labels")
 
 
-def test_several_labels_in_an_unlabelled_table_are_noted(load):
-    assert of_kind(load(["walk", "sit"], "").notes, "several labels")[0].subject == "label"
+def test_several_labels_under_another_name_are_noted_and_label_nothing(load):
+    recording = load(["walk", "sit"], "", "activity")
+    assert of_kind(recording.notes, "several labels")[0].subject == "activity"
+    assert recording.labels is None

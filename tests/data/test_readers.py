@@ -153,11 +153,11 @@ def test_doppler_bins_are_not_passed_off_as_speeds(points):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda p: p.drop(columns="z"), "no 'z' column"),
+        (lambda p: p.drop(columns="y"), "no 'y' column"),
         (lambda p: p.drop(columns="frame"), "no 'frame' column"),
-        (lambda p: p.drop(columns=["x", "y", "z"]), "no 'x' or 'y' or 'z' column"),
+        (lambda p: p.drop(columns=["x", "y", "z"]), "no 'x' or 'y' column"),
         (lambda p: p.set_axis(["scan", "a", "b", "c", "d", "e", "f"], axis=1), "one row a frame"),
-        (lambda p: p.assign(z=np.nan), "z column is empty"),
+        (lambda p: p.assign(x=np.nan), "x column is empty"),
         (lambda p: p.assign(X=1), "both 'x' and 'X'"),
         (lambda p: p.assign(frame=p.frame / 10), "line 2: the frame number is 0.5"),
         (lambda p: p.assign(frame=p.frame.where(p.index % 3 == 0)), "line 3: the frame number is missing"),

@@ -1,0 +1,76 @@
+"""What the data decides where the user says nothing: whether empty frames count, and the window."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.frames import CLIP, MAX_WINDOW, WINDOW, Timeline, Window
+from mordjax.recording.log import EMPTY, LOST
+from mordjax.recording.sheet import value_key
+
+EMPTY_SHARE = 0.8
+MAX_LEFT_OUT = 0.1
+
+
+def needs_empty_frames(dataset: Dataset) -> bool:
+    """Whether some class is empty in 80% or more of its frames, over the rows that are not marked test."""
+    entries = [e for e in dataset.entries if e.split != "test" and e.recording.has_points]
+    empty: Counter[str] = Counter()
+    total: Counter[str] = Counter()
+    for entry in entries:
+        for label, empty_frames, frames in _frames_by_class(entry):
+            empty[value_key(label)] += empty_frames
+            total[value_key(label)] += frames
+    return any(empty[label] >= EMPTY_SHARE * frames > 0 for label, frames in total.items())
+
+
+def with_needed_empty_frames(dataset: Dataset) -> Dataset:
+    """The dataset as training sees it: with its empty frames if some class needs them."""
+    return dataset.with_empty_frames() if needs_empty_frames(dataset) else dataset
+
+
+def _frames_by_class(entry: Entry) -> Iterator[tuple[str, int, int]]:
+    """(label, empty frames, frames) for each class of an entry."""
+    if entry.label is None and entry.frame_labels is None:
+        return
+    log = entry.recording.all_frames()
+    is_empty, is_known = log.kinds == EMPTY, log.kinds != LOST
+    is_empty[log.held] = entry.recording.counts == 0
+    if entry.label is not None:
+        yield entry.label, int(np.count_nonzero(is_empty)), int(np.count_nonzero(is_known))
+    elif log.labels is not None:
+        empty, known = (Counter(log.labels[frames].tolist()) for frames in (is_empty, is_known))
+        yield from ((label, empty[label], frames) for label, frames in known.items() if label)
+
+
+def choose_window(dataset: Dataset, rows: Sequence[int] | None = None) -> tuple[Window, str]:
+    """40 frames, or clips where that would leave out over a tenth of the labelled `rows`; and why, in words.
+
+    Recordings that cannot be clips get the longest window that leaves out at most a tenth.
+    """
+    dataset = with_needed_empty_frames(dataset)
+    entries, timeline = dataset.entries, Timeline(dataset, 1)
+    unbroken = np.zeros(len(dataset), np.int64)
+    np.maximum.at(unbroken, timeline.entry_of(timeline.segments[:, 0]), np.diff(timeline.segments).ravel())
+    # A recording with no frames is left out whatever the window.
+    labelled = [
+        i for i in (range(len(dataset)) if rows is None else rows) if entries[i].classes and unbroken[i]
+    ]
+    lengths = np.sort(unbroken[labelled])
+    short, spared = int(np.count_nonzero(lengths < WINDOW)), int(MAX_LEFT_OUT * len(lengths))
+    share = f"{short:,} of the {len(lengths):,} labelled recordings"
+    if short <= spared:
+        cost = f", which leaves out {share}" if short else ""
+        return WINDOW, f"An example is a window of {WINDOW} frames, the default{cost}."
+    reason = f"a window of {WINDOW} frames would leave out {share}"
+    if any(len(set(own.tolist())) > 1 for i in labelled if (own := entries[i].frame_labels) is not None):
+        obstacle = "labels change inside a recording"
+    elif np.diff(timeline.offsets).max() > MAX_WINDOW:
+        obstacle = f"a clip holds at most {MAX_WINDOW:,} frames"
+    else:
+        return CLIP, f"Each recording is one example, a clip, because {reason}."
+    window = int(lengths[spared])
+    frames = f"{window} frame{'s' * (window > 1)}"
+    return window, f"An example is a window of {frames}, because {reason}, and {obstacle}."
