@@ -170,19 +170,20 @@ class Dataset:
         """With each recording's empty frames as frames of no points, so that nothing can be a class."""
         names = dict.fromkeys(name for entry in self.entries for name in entry.recording.channels)
         no_points = {name: np.zeros(0, np.float32) for name in names}
-        recordings, frames = [], 0
-        for entry in self.entries:
-            recording = entry.recording.with_empty_frames()
+        # Rows that name one file keep sharing one recording, which shows that they are copies.
+        filled, frames = {}, 0
+        for given in dict.fromkeys(entry.recording for entry in self.entries):
+            recording = given.with_empty_frames()
             # A radar that found nothing has not shown which channels it measures.
             if recording.has_points and not recording.offsets[-1] and len(recording.channels) < len(names):
                 recording = replace(recording, channels=no_points)
-            if (frames := frames + len(recording) - len(entry.recording)) > MAX_FRAMES_WITH_EMPTY:
+            if (frames := frames + len(recording) - len(given)) > MAX_FRAMES_WITH_EMPTY:
                 raise MordjaxError(
                     f"{self.name} has over {MAX_FRAMES_WITH_EMPTY:,} empty frames, the limit. Check that the "
                     "frame columns count frames, or shorten the empty recordings with start and end."
                 )
-            recordings.append(recording)
-        return self.with_recordings(recordings)
+            filled[given] = recording
+        return self.with_recordings([filled[entry.recording] for entry in self.entries])
 
     def where(self, **selection: object) -> Self:
         """The recordings that match, as in `data.where(height=7, ambience=["sunny", "night"])`."""

@@ -201,7 +201,7 @@ def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
 
 def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
     """Each row's line and its values by column, without blank rows and repeats of the header."""
-    rows, blank, path_column = [], dict.fromkeys(filter(None, names), ""), names.index("path")
+    rows, blank = [], dict.fromkeys(filter(None, names), "")
     # A long manifest repeats most of its values, and each is checked once.
     known: list[dict[str, str]] = [{} for _ in names]
     for line, cells in sheet.rows:
@@ -212,8 +212,7 @@ def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[in
                 f"{path}, line {line}: more cells than the header has. "
                 f'Put "quotes" round a value that holds {sheet.separator!r}.'
             )
-        may_be_header = len(cells) == len(names) and cells[path_column].strip().lower() == "path"
-        if may_be_header and list(map(_column_name, cells)) == names:
+        if _column_name(cells[0]) == names[0] and list(map(_column_name, cells)) == names:
             continue
         values = blank.copy()
         for name, checked, cell in zip(names, known, cells, strict=False):

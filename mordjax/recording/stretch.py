@@ -13,6 +13,7 @@ from mordjax.recording.sheet import MISSING, value_text
 
 BOUNDS = ("start", "end")
 
+_SAMPLED_CELLS = 2000
 _FRAME = re.compile(r"([+-]?[0-9]{1,18})(\.00?)?")
 _SECONDS = re.compile(r"([+-]?(?:[0-9]{1,9}(?:[.,][0-9]*)?|[.,][0-9]+)) ?(s|secs?|seconds?)", re.IGNORECASE)
 _QUANTITY = re.compile(r"[+-]?[0-9.:]+ ?[a-z]{0,7}", re.IGNORECASE)
@@ -68,7 +69,8 @@ def are_bounds(paths: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
 
     Most cells decide, so that a slip in one is refused and does not change what the column means.
     """
-    cells = [cell for column in columns for cell in column[:1000] if cell and cell.lower() not in MISSING]
+    cells = [cell for column in columns for cell in column if cell and cell.lower() not in MISSING]
+    cells = cells[:: 1 + len(cells) // _SAMPLED_CELLS]
     if len(set(zip(paths, *columns, strict=True))) > len(set(paths)):
         fitting = sum(map(is_quantity, cells))
     else:

@@ -67,9 +67,15 @@ def test_a_failing_link_keeps_what_came_and_counts_the_loss(tmp_path, frames, cf
     assert recording.notes[0].startswith("3 frames lost, 3 packets damaged")
 
 
-def test_no_points_is_a_failure_with_no_row(tmp_path, cfg):
-    with pytest.raises(MordjaxError, match=r"no points.*not added to the manifest"):
-        record(tmp_path, [Frame(1, {})], cfg())
+def test_an_empty_scene_is_recorded(tmp_path, cfg):
+    recording = read_capture(record(tmp_path, [Frame(1, {})], cfg(), label="nothing"))
+    assert [row.label for row in rows(tmp_path)] == ["nothing"]
+    assert len(recording) == 0 < len(recording.with_empty_frames())
+
+
+def test_points_that_the_radar_keeps_back_are_a_failure_with_no_row(tmp_path, frames, cfg):
+    with pytest.raises(MordjaxError, match=r"no points.*guiMonitor.*not added to the manifest"):
+        record(tmp_path, frames, cfg(), faults=["no-points"])
     assert not (tmp_path / "recordings.csv").exists()
 
 

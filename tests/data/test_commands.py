@@ -49,6 +49,8 @@ def test_the_page_runs_as_written(make_recording):
     names = {}
     exec(examples("datasets", "python")[0], names)
     assert names["mine"].values("height") == ("7", "20")
+    assert (len(names["first"]), names["entry"].classes) == (1, ("idle", "reach"))
+    assert names["flat"].channels == ("x", "y", "snr")
 
 
 def test_the_pages_spellings_are_known():
