@@ -35,7 +35,7 @@ def keep(data: mj.Dataset, wanted: Callable[[mj.Entry], bool]) -> mj.Dataset:
 
 def unlabelled(data: mj.Dataset) -> mj.Dataset:
     """The training part, as a user brings it from a new place."""
-    return replace(data, entries=tuple(replace(e, label=None) for e in data.entries if e.split != "test"))
+    return replace(data, entries=tuple(e.without_labels() for e in data.entries if e.split != "test"))
 
 
 def windows(model: mj.Model, data: mj.Dataset) -> pd.DataFrame:

@@ -23,8 +23,8 @@ def cross_entropy(
 
     `among` (batch, K) marks the classes that compete for each window. The others get no gradient.
 
-    >>> float(cross_entropy(jnp.zeros((1, 2)), jnp.array([0]))[0].round(4))
-    0.693...
+    >>> round(float(cross_entropy(jnp.zeros((1, 2)), jnp.array([0]))[0]), 3)
+    0.693
     """
     chex.assert_shape([logits, labels], [(len(labels), None), (len(logits),)])
     truth = jax.nn.one_hot(labels, logits.shape[1], dtype=logits.dtype)

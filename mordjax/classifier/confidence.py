@@ -60,7 +60,7 @@ class Novelty(NamedTuple):
 
 
 class Version1Novelty(Novelty):
-    """The measure that a model of format 1 has its thresholds in: the distance times the head's uncertainty."""
+    """The measure that a model of format 1 has its thresholds in: distance times the head's uncertainty."""
 
     def __call__(self, embeddings: Any, logits: Any) -> Any:
         return self.distance(embeddings) * (1.02 - softmax(logits).max(axis=1))

@@ -9,12 +9,14 @@ import numpy as np
 
 from mordjax.adaptation import SourceStats
 from mordjax.classifier.confidence import Novelty, Version1Novelty
+from mordjax.classifier.events import EventRules, default_rules
 from mordjax.classifier.network import blank_network
 from mordjax.classifier.predictor import Predictor
 from mordjax.classifier.scores import Score
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
 from mordjax.features import Featurizer, Scaler
+from mordjax.features.clips import ClipFeatures, frame_featurizer
 from mordjax.features.featurizers import BUILT_IN, BuiltInFeaturizer
 from mordjax.features.probe import probe_points
 from mordjax.models import MLP, TCN, Conv1D, Head, PointNet, Recogniser
@@ -45,10 +47,13 @@ def describe(model: Predictor) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "classes": model.classes,
-        "window": model.window,
+        "window": model.network.window,
+        "clips": model.is_clips,
+        "keeps_empty_frames": model.keeps_empty_frames,
+        "events": model.event_rules._asdict(),
         "frame_period": model.frame_period,
         "channels": {name: UNITS.get(name) for name in model.channels},
-        "features": _describe_features(model.featurizer),
+        "features": _describe_features(frame_featurizer(model.featurizer)),
         "scaling": _lists(model.network.scaler),
         "encoder": {"name": type(encoder).__name__, "own": own, "fields": _plain(_settings(encoder))},
         "head": _settings(model.network.recogniser.head),
@@ -69,7 +74,12 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _describe_features(featurizer: Featurizer) -> dict[str, Any]:
     if isinstance(featurizer, BuiltInFeaturizer) and type(featurizer) in BUILT_IN.values():
-        return {"kind": featurizer.kind, "quantities": featurizer.quantities, "names": featurizer.names}
+        return {
+            "kind": featurizer.kind,
+            "quantities": featurizer.quantities,
+            "planar": featurizer.planar,
+            "names": featurizer.names,
+        }
     # Its code is not stored, so its values on fixed points stand for it.
     own = {"class": type(featurizer).__name__, "names": featurizer.names}
     return {"kind": "own", **own, "probe": _probe(featurizer).tolist()}
@@ -90,6 +100,8 @@ def arrays(model: Predictor) -> dict[str, Any]:
     }
     if model.familiar is not None:
         tree["familiar"] = model.familiar
+    if model.learned is not None:
+        tree["learned"] = model.learned
     if model.network.state:
         tree["state"] = model.network.state
     return jax.tree.map(np.asarray, tree)
@@ -102,6 +114,7 @@ def rebuild(
     if not all(isinstance(name, str) for name in classes) or not described["frame_period"] > 0:
         raise ValueError("classes or frame_period")
     featurizer = _featurizer(described["features"], featurizer)
+    featurizer = ClipFeatures(featurizer) if described.get("clips") else featurizer
     recogniser = Recogniser(
         _encoder(described["encoder"], encoder), Head(len(classes), tuple(head["hidden"]), head["cosine"])
     )
@@ -128,6 +141,9 @@ def rebuild(
         dict(described["provenance"]),
         DataRanges({name: (float(low), float(high)) for name, (low, high) in described["ranges"].items()}),
         dict(described["conventions"]),
+        described["keeps_empty_frames"],
+        EventRules(**described["events"]),
+        tree.get("learned"),
     )
 
 
@@ -139,7 +155,13 @@ def _from_version_1(described: dict[str, Any], tree: dict[str, Any], like: Any) 
         return stored.reshape(wanted.shape) if is_flat else stored
 
     params = jax.tree.map(unflatten, tree["params"], like)
-    added = {"ranges": {}, "conventions": {}, "novelty": "distance times uncertainty"}
+    added = {
+        "ranges": {},
+        "conventions": {},
+        "novelty": "distance times uncertainty",
+        "keeps_empty_frames": False,
+        "events": default_rules(described["window"], described["frame_period"])._asdict(),
+    }
     return described | added, tree | {"params": params}
 
 
@@ -150,7 +172,7 @@ def _score(saved: dict[str, Any]) -> Score:
 
 def _featurizer(saved: dict[str, Any], given: Featurizer | None) -> Featurizer:
     if saved["kind"] != "own":
-        featurizer = BUILT_IN[saved["kind"]](tuple(saved["quantities"]))
+        featurizer = BUILT_IN[saved["kind"]](tuple(saved["quantities"]), saved.get("planar", False))
         if list(featurizer.names) != saved["names"]:
             raise MordjaxError("its features are not those that this mordjax computes. Train it again.")
         return featurizer

@@ -4,6 +4,7 @@ Two runs train side by side. One learns from everything and becomes the model. I
 held-out part, on which the score, the temperature and the threshold of `unknown` are then measured.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -12,14 +13,15 @@ import jax
 import numpy as np
 
 from mordjax.classifier.confidence import Novelty, fit_temperature
+from mordjax.classifier.events import fit_event_rules
 from mordjax.classifier.model import Model
-from mordjax.classifier.network import Network, blank_network, sample
+from mordjax.classifier.network import Inputs, Network, blank_network, sample
 from mordjax.classifier.novelty import fit_novelty, novelty_quantiles, refit_novelty
 from mordjax.classifier.plan import FitPlan, choose_method, choose_pair, plan_fit
-from mordjax.classifier.predictor import PathLike
+from mordjax.classifier.predictor import PathLike, content_id
 from mordjax.classifier.provenance import provenance, usual_period
 from mordjax.classifier.scores import BY_TWIN, MARKED, NEVER_SEEN, UNSEEN_LABELS, Score, Scorer
-from mordjax.data import WINDOW, Dataset, Split, Starts, Timeline, covered_frames
+from mordjax.data import Dataset, Split, Starts, Timeline, Window, covered_frames
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Selection
 from mordjax.data.holdout import with_copies
@@ -29,7 +31,7 @@ from mordjax.features.blocks import by_view
 from mordjax.pipeline import Executor, prepare_dataset
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.execute import has_diverged, without_scoring
-from mordjax.pipeline.prepare import classes_of, rows_in_use
+from mordjax.pipeline.prepare import classes_of, rows_in_use, settle_window
 from mordjax.pipeline.twins import describe_sides
 from mordjax.runtime import get_program, setup
 from mordjax.runtime.tuning import RUN_ONCE_OPTIONS
@@ -43,10 +45,11 @@ def fit(
     target: Selection | None = None,
     method: str | Method | None = None,
     *,
-    window: int = WINDOW,
+    window: Window | str | None = None,
     steps: int | None = None,
     seed: int = 0,
     group: str | None = None,
+    channels: Sequence[str] | str | None = None,
 ) -> Model:
     """Train a model, and give it with its scores. It never learns from recordings marked `test`.
 
@@ -56,14 +59,19 @@ def fit(
             By default, all that are not in the target.
         target: the place where the model will work.
         method: by default `robust`, or with a target `adapt` with whatever labels the target has.
-        window: frames in a window.
+        window: frames in a window, or `"clip"` for one example a row. By default 40, or clips where that
+        would
+            leave out over a tenth of the labelled rows.
         steps: training steps, in place of the method's own.
         group: the factor whose values the twin holds out whole; by default the people.
+        channels: the channels to use; by default all.
     """
     setup()
     source, target = source or {}, target or {}
-    data, conventions = prepare_dataset(data)
-    timeline, pair = Timeline(data, window), choose_pair(data, source, target)
+    data, conventions, keeps_empty_frames = prepare_dataset(data, channels)
+    pair = choose_pair(data, source, target)
+    window, window_notes = settle_window(data, window, rows_in_use(data, pair))
+    timeline = Timeline(data, window)
     method = choose_method(timeline, pair, method)
     method = method if steps is None else replace(method, steps=steps)
     factors = tuple(sorted({*data.resolve(source), *data.resolve(target)}))
@@ -83,7 +91,7 @@ def fit(
         temperature=fitting.temperature(),
         familiar=familiar,
         scores=scores,
-        notes=tuple(fitting.notes(scores)),
+        notes=(*window_notes, *fitting.notes(scores)),
         provenance=provenance(
             learned,
             method=method.name,
@@ -94,6 +102,14 @@ def fit(
         ),
         ranges=DataRanges.of(recordings, featurizer.channels),
         conventions=conventions,
+        keeps_empty_frames=keeps_empty_frames,
+        event_rules=fit_event_rules(timeline, fitting.taught),
+        learned=np.array(
+            [
+                content_id(timeline.recordings[row], featurizer.channels[0])
+                for row in np.unique(timeline.entry_of(fitting.taught))
+            ]
+        ),
     )
 
 
@@ -106,20 +122,26 @@ class _Fitting:
         self.method, self.split = run.method, run.get_split()
         self.twin_split = plan.twin.run.get_split() if plan.twin else None
         seen = visible(self.method, self.split)
-        self.learned, self.seen_of_target = np.union1d(seen.source, seen.target), seen.target
+        self.learned, self.taught = (
+            np.union1d(seen.source, seen.target),
+            np.union1d(seen.source, seen.labelled),
+        )
         self.labels = class_positions(self.timeline.dataset, self.classes)[self.timeline.labels]
 
         executor = Executor([without_scoring(prepared) for prepared in (plan.model, plan.twin) if prepared])
-        self.views = list(by_view(executor.features(plan.model), self.method.copies))
-        self.frames = self.views[0]
-        self.scorer = Scorer(self.timeline, self.frames, self.classes)
+        self.views = [
+            Inputs(view, self.timeline.lengths)
+            for view in by_view(executor.features(plan.model), self.method.copies)
+        ]
+        self.inputs = self.views[0]
+        self.scorer = Scorer(self.timeline, self.inputs, self.classes)
         self._blank = blank_network(
             self.method.recogniser(self.task.classes), self.task.featurizer, self.task.window
         )
         with ThreadPoolExecutor(1) as pool:  # Compile what follows while the runs compile.
             pool.submit(self._remember, self._blank)
-            pool.submit(self._blank.score, self.frames, self.learned[:1])
-            self.trained, *others = (outcome.trained for _, outcome in executor)
+            pool.submit(self.inputs.score, self._blank, self.learned[:1])
+            self.trained, *others = (outcome.trained for _, outcome in executor if outcome.trained)
         if any(map(has_diverged, (self.trained, *others))):
             raise MordjaxError(f"{self.method.name} diverged. Try another --seed, or a lower learning rate.")
         self.twin = others[0] if others else None
@@ -133,10 +155,10 @@ class _Fitting:
     def temperature(self) -> float:
         if self.twin is None or self.twin_split is None:
             return 1.0
-        held, window = sample(self.twin_split.validation), self.task.window
-        logits = self.network(self.twin, at_source=True).logits(self.frames, held)
-        independent = len(covered_frames(self.twin_split.validation, window)) / window
-        return fit_temperature(logits, self.labels[held], independent)
+        held, timeline = self.twin_split.validation, self.timeline
+        independent = len(covered_frames(held, timeline.lengths)) / timeline.examples(held).length.mean()
+        logits = self.inputs.logits(self.network(self.twin, at_source=True), sample(held))
+        return fit_temperature(logits, self.labels[sample(held)], independent)
 
     def novelty(self) -> tuple[Novelty, Any]:
         """The model's measure of novelty, and its quantiles over what the twin held out.
@@ -195,7 +217,7 @@ class _Fitting:
         present = classes_of(timeline, timeline.windows_of(self.pair.target))
         if untaught := [name for name in present if name not in self.classes]:
             notes.append(f"{place} has classes that the model was not taught: {', '.join(untaught)}.")
-        answers = self.network(self.trained).logits(self.frames, sample(self.learned)).argmax(axis=1)
+        answers = self.inputs.logits(self.network(self.trained), sample(self.learned)).argmax(axis=1)
         if not np.ptp(answers):
             notes.append(
                 f"Collapsed: it always answers {self.classes[answers[0]]}. Try more --steps or "
@@ -218,7 +240,7 @@ class _Fitting:
         views = self.views[:1] if len(in_target) else self.views
         known = fit_novelty(self.network(trained, at_source=True), views, labelled, self.labels)
         return (
-            refit_novelty(self.network(trained), self.frames, in_target, known) if len(in_target) else known
+            refit_novelty(self.network(trained), self.inputs, in_target, known) if len(in_target) else known
         )
 
     def _held_of_target(self) -> Starts:
@@ -228,6 +250,6 @@ class _Fitting:
     def _remember(self, network: Network) -> Memento:
         """It needs only the labelled frames, undegraded."""
         supervised = replace(self.method, copies=0, loss=None, self_training=None, scaling="source")
-        data = pack(supervised, self.frames, self.labels, self.split, self.task.window)
+        data = pack(supervised, self.inputs.frames, self.labels, self.split, self.timeline.lengths)
         program = get_program(remember, self.method.program(), self.task, options=RUN_ONCE_OPTIONS)
         return jax.device_get(program(network.params, data, network.state))

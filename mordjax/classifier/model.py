@@ -1,16 +1,20 @@
 """A trained model, and all that a user can ask of it."""
 
-from typing import Self
+from typing import Any, Self
 
 import flax.linen as nn
 
+from mordjax.classifier.applying import evaluate_recordings, find_events, read_dataset
+from mordjax.classifier.events import Event
 from mordjax.classifier.exporting import export_model
 from mordjax.classifier.predictor import PathLike, Predictor
 from mordjax.classifier.retargeting import retarget
+from mordjax.classifier.scores import Score
 from mordjax.classifier.storage import read_model, save_model
-from mordjax.classifier.stream import Stream
+from mordjax.classifier.stream import EventStream, Stream
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.features import Featurizer
+from mordjax.recording import Recording
 from mordjax.training import Pretrained
 
 
@@ -18,15 +22,57 @@ class Model(Predictor):
     """Made by `fit` or `load_model`. It never changes: `retarget` returns another."""
 
     def __repr__(self) -> str:
+        examples = "clips" if self.is_clips else f"windows of {self.window} frames"
         method = self.provenance.get("method", "model")
-        title = f"{method}: {', '.join(self.classes)}; windows of {self.window} frames"
+        title = f"{method}: {', '.join(self.classes)}; {examples}"
         if self.provenance.get("simulated"):
             title += ", trained on simulated data"
         return "\n".join([title, *map(str, self.scores), *(f"note: {note}" for note in self.notes)])
 
     def stream(self, reject: float | None = None, frame_period: float | None = None) -> Stream:
         """Takes one frame at a time. It compiles now, so make it before starting the radar."""
-        return Stream(self, reject, frame_period or self.frame_period)
+        return Stream(self, reject, frame_period or self.frame_period, self.event_rules)
+
+    def events(
+        self,
+        recording: Recording | PathLike | Any,
+        reject: float | None = None,
+        *,
+        min_points: int | None = None,
+        min_frames: int | None = None,
+        pause: float | None = None,
+    ) -> list[Event]:
+        """One answer for each gesture or stay in anything that `read_recording` reads.
+
+        A frame is active if it has `min_points`. An event has `min_frames` active frames, and `pause` seconds
+        without one end it. By default all three come from the training data.
+        """
+        rules, recording = (
+            self.event_rules.changed(self.frame_period, min_points, min_frames, pause),
+            self.read(recording),
+        )
+        self.warn_of(recording)
+        return find_events(self, recording, reject, rules)
+
+    def event_stream(
+        self,
+        reject: float | None = None,
+        frame_period: float | None = None,
+        *,
+        min_points: int | None = None,
+        min_frames: int | None = None,
+        pause: float | None = None,
+    ) -> EventStream:
+        """Gives the same events, one frame at a time. It compiles now."""
+        rules = self.event_rules.changed(self.frame_period, min_points, min_frames, pause)
+        return EventStream(self, reject, frame_period or self.frame_period, rules)
+
+    def evaluate(self, data: Dataset | PathLike) -> tuple[Score, ...]:
+        """Scores on a dataset's labelled recordings: those that are new to it, then those that it learned."""
+        data = read_dataset(self, data)
+        for entry in data.entries:
+            self.warn_of(entry.recording)
+        return evaluate_recordings(self, data)
 
     def retarget(self, data: Dataset | PathLike, target: Selection | None = None, seed: int = 0) -> Self:
         """This model moved to the place where `data` was recorded. It needs no labels and no source data."""

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.data.frames import Starts
+from mordjax.data.frames import Lengths, Starts
 from mordjax.features import Featurizer, Scaler
 from mordjax.features.blocks import Features
+from mordjax.features.windows import window_rows
 from mordjax.models import Recogniser
+from mordjax.models.tuned import tuned_kernels
 from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, map_blocks
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import score_windows
+from mordjax.training.scoring import BLOCK_CLIPS
 
 SAMPLE_WINDOWS = 4_096
 CALL_WINDOWS = 8_192
@@ -43,25 +46,24 @@ class Network:
         starts: Starts,
         keep: Callable[..., Any] = lambda *both: both,
         embeddings: bool = True,
+        lengths: Lengths | None = None,
     ) -> Any:
         """`keep(embeddings, logits)` for the windows at `starts`, applied block by block to save memory.
 
-        Without `embeddings`, that argument has no columns, which is quicker.
+        Without `embeddings`, that argument has no columns, which is quicker. Clips need their timeline's
+        `lengths`.
         """
-        devices, length = block_devices(), CALL_WINDOWS + self.window - 1
+        devices, is_clips = block_devices(), isinstance(lengths, np.ndarray)
+        function = _score_clips if is_clips else _score_block
         program = get_program(
-            _score_block,
-            self.recogniser,
-            self.window,
-            embeddings,
-            devices=devices,
-            options=FAST_COMPILE_OPTIONS,
+            function, self.recogniser, self.window, embeddings, devices=devices, options=FAST_COMPILE_OPTIONS
         )
         copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.state, self.scaler))
         weights = jax.device_put(copies, by_device(devices))
 
-        def launch(blocks: list[Starts]) -> Any:
+        def launch_windows(blocks: list[Starts]) -> Any:
             # A multiple of 16 frames keeps every device's row aligned.
+            length = CALL_WINDOWS + self.window - 1
             pieces = aligned_zeros(devices, length + -length % 16, *frames.shape[1:])
             needed = np.zeros(devices, np.int32)
             for i, starts in enumerate(blocks):
@@ -69,15 +71,50 @@ class Network:
                 pieces[i, : needed[i] + self.window - 1] = frames[starts[0] : starts[-1] + self.window]
             return program(*weights, pieces, needed)
 
+        def launch_clips(blocks: list[Starts]) -> Any:
+            pieces = aligned_zeros(devices, BLOCK_CLIPS, self.window, *frames.shape[1:])
+            for piece, starts in zip(pieces, blocks, strict=False):
+                piece[: len(starts)] = frames[window_rows(starts, lengths, self.window)]  # type: ignore[arg-type]
+            return program(*weights, pieces)
+
         kept = []
-        for block, scores in map_blocks(launch, _blocks(starts, devices)):
-            rows = slice(len(block)) if block[-1] - block[0] < len(block) else block - block[0]
+        blocks = (
+            np.split(starts, range(BLOCK_CLIPS, len(starts), BLOCK_CLIPS))
+            if is_clips
+            else _blocks(starts, devices)
+        )
+        for block, scores in map_blocks(launch_clips if is_clips else launch_windows, blocks):
+            rows = slice(len(block)) if is_clips or block[-1] - block[0] < len(block) else block - block[0]
             kept.append(keep(*(x[rows] for x in scores)))
         return jax.tree.map(lambda *x: np.concatenate(x), *kept)
 
-    def logits(self, frames: Features, starts: Starts) -> NDArray[np.float32]:
-        """(windows, classes). It shares the program that also gives embeddings."""
-        return self.score(frames, starts, lambda _, logits: logits)
+
+class Inputs(NamedTuple):
+    """A timeline's features, and the `lengths` of its examples."""
+
+    frames: Features
+    lengths: Lengths
+
+    def score(self, network: Network, starts: Starts, keep: Callable[..., Any] = lambda *both: both) -> Any:
+        return network.score(self.frames, starts, keep, lengths=self.lengths)
+
+    def logits(self, network: Network, starts: Starts) -> NDArray[np.float32]:
+        """(examples, classes). It shares the program that also gives embeddings."""
+        return self.score(network, starts, lambda _, logits: logits)
+
+
+def _score_clips(
+    recogniser: Recogniser,
+    window: int,
+    embeddings: bool,
+    params: Any,
+    state: Any,
+    scaler: Scaler,
+    clips: Array,
+) -> tuple[Array, Array]:
+    with tuned_kernels():
+        found: Any = recogniser.apply({"params": params, **state}, scaler(clips))
+    return found[0] if embeddings else found[0][:, :0], found[1]
 
 
 def _score_block(

@@ -49,6 +49,10 @@ def choose_method(timeline: Timeline, pair: Pair, named: str | Method | None) ->
         offered = split_pair(timeline, marked_parts(timeline), pair, 0).target
         named = "adapt@100" if timeline.labelled[offered].any() else "adapt" if pair.target else "robust"
     method = get_method(named)
+    if method.trees:
+        raise MordjaxError(
+            f"{method.name} is a baseline for studies, and makes no model. Choose robust or adapt."
+        )
     if method.sees_target and not pair.target:
         raise MordjaxError(f"{method.name} learns from a target. Name one, as in --target height=53.")
     return method
@@ -65,7 +69,7 @@ def plan_fit(
     seen = pair if method.sees_target else Pair(pair.source, (), pair.source_name, "")
     held = twin_parts(timeline, seen, factors, group, method.label_percent > 0, len(model.classes), seed)
     try:
-        twin = prepare(held.parts)
+        twin = prepare(held.parts)._replace(task=model.task)
     except MordjaxError:  # What is left cannot teach every class, or holds nothing of the target.
         return FitPlan(model, None, held, factors)
     is_usable = twin.classes == model.classes and _is_testable(timeline, twin.run.get_split(), twin.classes)

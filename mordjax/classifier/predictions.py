@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A row for each window, in the order they were recorded."""
+    """A row for each window, or one for a clip, in the order they were recorded."""
 
     classes: tuple[str, ...]
     frames: NDArray[np.int64]
@@ -33,6 +33,8 @@ class Predictions:
         return len(self.frames)
 
     def __repr__(self) -> str:
+        if len(self) == 1:
+            return f"{self.verdict.label} ({self.confidence[0]:.0%})"
         return f"{self.verdict.label} ({self.verdict.agreement:.0%} of {len(self):,} windows)"
 
     @cached_property

@@ -1,25 +1,26 @@
 """What a trained model holds, and its answers for a recording."""
 
+import hashlib
 import os
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.classifier.confidence import Novelty, softmax
+from mordjax.classifier.events import EventRules
 from mordjax.classifier.network import Network
 from mordjax.classifier.predictions import UNKNOWN, Predictions
 from mordjax.classifier.scores import Score
-from mordjax.data import read_recording
+from mordjax.data import CLIP, Dataset, Entry, Timeline, Window, read_recording
 from mordjax.data.conventions import Conventions, apply_units
-from mordjax.data.frames import window_starts
 from mordjax.data.identifiers import restore_columns
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import DataWarning, MordjaxError
-from mordjax.features import Featurizer, featurize, require_channels
+from mordjax.features import ClipFeatures, Featurizer, featurize, require_channels
 from mordjax.recording import Recording
 from mordjax.recording.notes import Note
 from mordjax.runtime import setup
@@ -28,6 +29,8 @@ from mordjax.training import Memento
 PathLike = str | os.PathLike[str]
 
 PERIOD_TOLERANCE = 0.15
+LONG_CLIP = 2
+"""A recording this many times longer than the longest event is refused as a clip."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,10 +54,20 @@ class Predictor:
     """What its training data was like."""
     conventions: Conventions = field(default_factory=dict)
     """The units in which its training tables held whole numbers."""
+    keeps_empty_frames: bool = False
+    """Whether frames without points are part of its windows, as they are when a class is an empty scene."""
+    event_rules: EventRules = EventRules(1, 1, 1)  # noqa: RUF009 (a tuple, so safe to share)
+    learned: NDArray[np.uint32] | None = None
+    """A `content_id` for each recording whose labels it learned; None if that was not kept."""
 
     @property
-    def window(self) -> int:
-        return self.network.window
+    def is_clips(self) -> bool:
+        return isinstance(self.featurizer, ClipFeatures)
+
+    @property
+    def window(self) -> Window:
+        """Frames in a window, or `"clip"`."""
+        return CLIP if self.is_clips else self.network.window
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -67,29 +80,40 @@ class Predictor:
         With `reject`, a window unlike every class is `unknown`; so is at most about that share of known ones.
         A recording far outside the training data is refused, or answered with a `DataWarning`.
         """
-        threshold, recording = self.threshold(reject), self.read(recording)
+        self.threshold(reject)
+        recording = self.read(recording)
+        notes = (*recording.notes, *self.warn_of(recording), *self.check_length(recording))
+        return replace(self.answer([recording], reject)[0], notes=notes)
+
+    def answer(self, recordings: Sequence[Recording], reject: float | None) -> list[Predictions]:
+        """The predictions of recordings that were `read` and checked. Many are quicker together."""
+        threshold = self.threshold(reject)
 
         def judge(embeddings: Any, logits: Any) -> Any:
             strange = self.novelty(embeddings, logits) > threshold if reject else np.zeros(len(logits), bool)
             return self.probabilities(logits), strange
 
-        notes = (*recording.notes, *self._checked(recording), *self._unanswered(recording))
-        frames, probabilities, rejected = self._each_window(recording, judge, bool(reject))
-        return Predictions(self.classes, frames, probabilities, rejected, notes)
+        return [
+            Predictions(self.classes, *columns)
+            for columns in self._each_example(recordings, judge, bool(reject))
+        ]
 
     def novelty_of(self, recording: Recording | PathLike | Any) -> NDArray[np.float32]:
         """For each window, the number that `reject` compares with `threshold`."""
         recording = self.read(recording)
-        self._checked(recording)
-        return self._each_window(recording, lambda *scores: [self.novelty(*scores)])[1]
+        self.warn_of(recording)
+        self.check_length(recording)
+        return self._each_example([recording], lambda *scores: [self.novelty(*scores)])[0][1]
 
     def read(self, source: Recording | PathLike | Any) -> Recording:
-        """A recording as the model's training data was read: the same units, and the same columns."""
-        return restore_columns(apply_units(read_recording(source), self.conventions), self.channels)
+        """A recording as the model's training data was read: the same units, columns and empty frames."""
+        recording = restore_columns(apply_units(read_recording(source), self.conventions), self.channels)
+        return recording.with_empty_frames() if self.keeps_empty_frames else recording
 
     def check(self, recording: Recording) -> list[Note]:
         """Notes on how a recording is unlike the training data. Raises where an answer would mean nothing."""
-        require_channels(self.featurizer, recording.channels, recording.name)
+        if recording.offsets[-1]:
+            require_channels(self.featurizer, recording.channels, recording.name)
         return self.ranges.check(recording, self.channels) + self.check_frame_period(recording.frame_period)
 
     def check_frame_period(self, seconds: float) -> list[Note]:
@@ -122,31 +146,61 @@ class Predictor:
             )
         return float(np.interp(1 - reject, np.linspace(0, 1, len(self.familiar)), self.familiar))
 
-    def _checked(self, recording: Recording) -> list[Note]:
+    def warn_of(self, recording: Recording) -> list[Note]:
+        """`check`, with a `DataWarning` for each note."""
         notes = self.check(recording)
         for note in notes:
             warnings.warn(f"{recording.name}: {note}", DataWarning, stacklevel=3)
         return notes
 
-    def _unanswered(self, recording: Recording) -> list[Note]:
-        lengths = np.diff(recording.segments).ravel()
-        if not (skipped := int(lengths[lengths < self.window].sum())):
+    def check_length(self, recording: Recording) -> list[Note]:
+        """Raise if a recording holds no example, and note what has no answer."""
+        if self.is_clips:
+            longest = self.event_rules.max_frames // 2
+            text = f"it has {len(recording):,} frames, and the longest clip in training had {longest:,}"
+            if not len(recording):
+                raise MordjaxError(f"{recording.name} has no frame with points.")
+            if len(recording) > self.event_rules.max_frames * LONG_CLIP:
+                raise MordjaxError(
+                    f"{recording.name} is no single clip: {text}. To find the clips in it, use --events."
+                )
+            if len(recording) > self.event_rules.max_frames:
+                return [Note(f"{text}. If it holds several, use --events", "out of range", "duration")]
             return []
-        text = f"{skipped:,} of {len(recording):,} frames have no answer: no whole window holds them"
-        return [Note(text, "short")]
-
-    def _each_window(
-        self, recording: Recording, judge: Callable[..., Any], embeddings: bool = True
-    ) -> list[Any]:
-        if not len(starts := window_starts(recording.segments, self.window)):
-            longest = np.diff(recording.segments).max(initial=0)
+        window, lengths = self.network.window, np.diff(recording.segments).ravel()
+        if lengths.max(initial=0) < window:
             advice = "Record for longer, or train with a shorter --window."
-            if len(recording) >= self.window:
+            if len(recording) >= window:
                 advice = f"Gaps or resets break up its {len(recording):,} frames. Check the frame column."
             raise MordjaxError(
-                f"{recording.name} has at most {longest} unbroken frames with points, and the model needs "
-                f"{self.window}. {advice}"
+                f"{recording.name} has at most {lengths.max(initial=0)} unbroken frames with points, and the "
+                f"model needs {window}. {advice}"
             )
+        if skipped := int(lengths[lengths < window].sum()):
+            return [
+                Note(
+                    f"{skipped:,} of {len(recording):,} frames have no answer: no whole window holds them",
+                    "short",
+                )
+            ]
+        return []
+
+    def _each_example(
+        self, recordings: Sequence[Recording], judge: Callable[..., Any], embeddings: bool = True
+    ) -> list[tuple[Any, ...]]:
+        """For each recording: the number of each example's last frame, and then what `judge` gives."""
         setup()
-        judged = self.network.score(featurize(self.featurizer, [recording]), starts, judge, embeddings)
-        return [recording.frame_numbers[starts + self.window - 1], *judged]
+        timeline = Timeline(
+            Dataset(tuple(Entry(recording).without_labels() for recording in recordings)), self.window
+        )
+        frames, examples = featurize(self.featurizer, recordings), timeline.examples(timeline.starts)
+        judged = self.network.score(frames, timeline.starts, judge, embeddings, timeline.lengths)
+        numbers = timeline.numbers[examples.last]
+        edges = np.searchsorted(examples.recording, np.arange(1, len(recordings)))
+        return list(zip(*(np.split(column, edges) for column in (numbers, *judged)), strict=True))
+
+
+def content_id(recording: Recording, channel: str) -> NDArray[np.uint32]:
+    """Two numbers that are equal for copies of a recording, whatever their names and other channels."""
+    values = recording.channels.get(channel, np.zeros(0, np.float32))
+    return np.frombuffer(hashlib.sha256(values.tobytes()).digest()[:8], "<u4")

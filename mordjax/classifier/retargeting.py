@@ -11,19 +11,22 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.classifier.network import Network, sample
+from mordjax.classifier.applying import read_dataset
+from mordjax.classifier.network import Inputs, Network, sample
 from mordjax.classifier.novelty import novelty_quantiles, refit_novelty
 from mordjax.classifier.predictor import PathLike, Predictor
 from mordjax.classifier.provenance import place_name, provenance, usual_period
 from mordjax.classifier.scores import MARKED, UNSEEN_LABELS, Scorer
-from mordjax.data import Dataset, Pair, Starts, Timeline, load_dataset
+from mordjax.data import Dataset, Pair, Starts, Timeline
+from mordjax.data.conventions import settle_units
 from mordjax.data.dataset import Selection
 from mordjax.data.ranges import DataRanges
 from mordjax.data.splits import marked_parts, split_pair
 from mordjax.errors import MordjaxError
-from mordjax.features.blocks import Features, by_view
+from mordjax.features.blocks import by_view
+from mordjax.features.clips import frame_featurizer
 from mordjax.models import TCN
-from mordjax.pipeline import Executor, PreparedRun, prepare_dataset
+from mordjax.pipeline import Executor, PreparedRun
 from mordjax.pipeline.execute import has_diverged, without_scoring
 from mordjax.pipeline.prepare import check_seed
 from mordjax.pipeline.twins import describe_sides, twin_parts
@@ -46,10 +49,8 @@ Presence = NDArray[np.float64]
 def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed: int) -> AnyModel:
     check_seed(seed)
     setup()
-    data = load_dataset(data)
-    # The model's units come first. The dataset's own then decide for any header that the model never met.
-    data, conventions = prepare_dataset(data.with_recordings([model.read(e.recording) for e in data.entries]))
-    data = data.with_recordings([model.read(entry.recording) for entry in data.entries])
+    data = read_dataset(model, data).in_name_order()
+    _, conventions = settle_units([entry.recording for entry in data.entries])
     pair, factors = Pair((), data.indices(target), "", place_name(data, target)), tuple(data.resolve(target))
     place = data.subset(pair.target)
     notes = list(_departures(model, place))
@@ -59,11 +60,11 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
     whole, kept = (split_pair(timeline, parts, pair, seed) for parts in (marked_parts(timeline), held_out))
     if not len(whole.target):
         raise MordjaxError(
-            f"{data.name}, {pair.target_name}: no recording that is not marked test holds a window of "
-            f"{model.window} frames. Record for longer in the new place."
+            f"{data.name}, {pair.target_name}: no recording that is not marked test holds a "
+            f"{timeline.example_name}. Record for longer in the new place."
         )
     task, splits = (
-        Task(model.featurizer, model.window, len(model.classes)),
+        Task(model.featurizer, model.network.window, len(model.classes)),
         [s for s in (whole, kept) if len(s.target)],
     )
     runs = [
@@ -71,17 +72,17 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
     ]
     start = Start(model.network.params, model.network.state, model.memento)
     executor = Executor([without_scoring(run) for run in runs], start=start)
-    frames = by_view(executor.features(runs[0]), method.copies)[0]
+    inputs = Inputs(by_view(executor.features(runs[0]), method.copies)[0], timeline.lengths)
     (network, presence), *twins = (
-        _blend(model, done.trained, frames, splits[i].target) for i, done in executor
+        _blend(model, done.trained, inputs, splits[i].target) for i, done in executor
     )
 
     familiar = None
     for twin, _ in twins:
-        novelty, starts = refit_novelty(twin, frames, kept.target, model.novelty), whole.target
-        familiar = novelty_quantiles(twin, novelty, [frames], starts[held_out.test[starts]])
+        novelty, starts = refit_novelty(twin, inputs, kept.target, model.novelty), whole.target
+        familiar = novelty_quantiles(twin, novelty, [inputs], starts[held_out.test[starts]])
     scorer, marked = (
-        Scorer(timeline, frames, model.classes),
+        Scorer(timeline, inputs, model.classes),
         [i for i in pair.target if data.entries[i].split == "test"],
     )
     sides = describe_sides(timeline, whole.target, whole.test, factors)
@@ -101,7 +102,7 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
     return replace(
         model,
         network=network,
-        novelty=refit_novelty(network, frames, whole.target, model.novelty),
+        novelty=refit_novelty(network, inputs, whole.target, model.novelty),
         familiar=familiar,
         frame_period=usual_period(recordings),
         scores=(score,) if score else (),
@@ -122,15 +123,17 @@ def _departures(model: Predictor, place: Dataset) -> Iterator[str]:
                 yield f"{recording.name}: {note}"
 
 
-def _blend(model: Predictor, trained: Trained, frames: Features, starts: Starts) -> tuple[Network, Presence]:
+def _blend(
+    model: Predictor, trained: Trained | None, inputs: Inputs, starts: Starts
+) -> tuple[Network, Presence]:
     """The model's network, moved as far towards the trained one as the classes present allow."""
-    if has_diverged(trained):
+    if trained is None or has_diverged(trained):
         raise MordjaxError("Retargeting diverged. Try another --seed.")
     old, source_mix = model.network, np.asarray(model.memento.stats.mix)
     new = replace(old, params=trained.params, state=trained.state, scaler=trained.scaler)
 
     def mix(voter: Network) -> NDArray[np.float64]:
-        answers = voter.logits(frames, sample(starts)).argmax(axis=1)
+        answers = inputs.logits(voter, sample(starts)).argmax(axis=1)
         return np.bincount(answers, minlength=len(model.classes)) / len(answers)
 
     # Self-training can split a dominant class and so hide a skew, so the old weights have a vote too.
@@ -170,7 +173,7 @@ def _method(model: Predictor) -> Method:
         cosine_head=recogniser.head.cosine,
         features=model.featurizer,
         crop=adapt.crop if isinstance(recogniser.encoder, TCN) else 1.0,
-        copies=adapt.copies if model.featurizer == adapt.featurizer(model.channels) else 0,
+        copies=adapt.copies if frame_featurizer(model.featurizer) == adapt.featurizer(model.channels) else 0,
         use_source=False,
         steps=STEPS,
         hyper=adapt.hyper._replace(learning_rate=LEARNING_RATE, weight_decay=0.0),

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mordjax.classifier.network import Network
+from mordjax.classifier.network import Inputs, Network
 from mordjax.data import Starts, Timeline
 from mordjax.data.findings import listing
-from mordjax.features.blocks import Features
 from mordjax.pipeline import evaluate_windows
 from mordjax.recording.sheet import value_key
 
@@ -16,6 +15,9 @@ MARKED = "marked test"
 BY_TWIN = "held out from a twin of this model; the model itself learned from them too"
 UNSEEN_LABELS = "it adapted to their points, and never saw their labels"
 NEVER_SEEN = "never seen"
+NOT_LEARNED = "it did not learn the labels of these recordings"
+LEARNED = "it learned from these, so this is no test"
+MAYBE_LEARNED = "this model keeps no record of what it learned from, which may include these"
 
 
 class Score(NamedTuple):
@@ -33,12 +35,24 @@ class Score(NamedTuple):
     """The model's other classes, of which it says nothing."""
     left_out: int = 0
     """Labelled recordings that belong in it, but hold no whole window."""
+    balanced_accuracy: float | None = None
+    recording_accuracy: float | None = None
+    """The share of right verdicts on recordings, or on runs of one label where a recording has several."""
+    is_clips: bool = False
 
     def __str__(self) -> str:
+        amount = (
+            f"{self.windows:,} clips"
+            if self.is_clips
+            else f"{self.windows:,} windows of {self.recordings:,} recordings"
+        )
         lines = [
-            f"{self.place}: micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f} on {self.windows:,} "
-            f"windows of {self.recordings:,} recordings ({self.measured_on})"
+            f"{self.place}: micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f} on {amount} "
+            f"({self.measured_on})"
         ]
+        if self.balanced_accuracy is not None:
+            verdicts = "" if self.is_clips else f", accuracy per recording {self.recording_accuracy:.3f}"
+            lines.append(f"balanced accuracy {self.balanced_accuracy:.3f}{verdicts}")
         if self.held_out:
             lines.append(f"held out: {self.held_out}")
         if self.untested:
@@ -54,10 +68,10 @@ class Score(NamedTuple):
 
 
 class Scorer(NamedTuple):
-    """Scores networks with these `classes` on the examples of a timeline, whose features are `frames`."""
+    """Scores networks with these `classes` on the examples of a timeline."""
 
     timeline: Timeline
-    frames: Features
+    inputs: Inputs
     classes: Sequence[str]
 
     def score(
@@ -73,7 +87,7 @@ class Scorer(NamedTuple):
         timeline = self.timeline
         if not len(starts := starts[timeline.labelled[starts]]):
             return None
-        found = evaluate_windows(timeline, starts, self.classes, network.logits(self.frames, starts))
+        found = evaluate_windows(timeline, starts, self.classes, self.inputs.logits(network, starts))
         covered = tuple(found.classes[code] for code in np.unique(found.examples.label))
         untested = tuple(name for name in self.classes if value_key(name) not in map(value_key, covered))
         has_windows, entries = timeline.has_windows(), timeline.dataset.entries
@@ -87,5 +101,8 @@ class Scorer(NamedTuple):
             held_out,
             covered,
             untested,
-            sum(entries[row].label is not None and not has_windows[row] for row in rows),
+            sum(bool(entries[row].classes) and not has_windows[row] for row in rows),
+            found.balanced_accuracy,
+            found.recording_accuracy,
+            timeline.is_clips,
         )

@@ -2,9 +2,9 @@
 
 from mordjax.cli.app import app, run
 from mordjax.cli.options import assignments
-from mordjax.cli.study import experiment, show_study
+from mordjax.cli.study import experiment, show_results, show_study
 
-__all__ = ["app", "assignments", "experiment", "main", "run", "show_study"]
+__all__ = ["app", "assignments", "experiment", "main", "run", "show_results", "show_study"]
 
 
 def main() -> None:

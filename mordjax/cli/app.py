@@ -10,7 +10,8 @@ import typer
 from mordjax.cli.capture import capture, virtual_radar
 from mordjax.cli.data import convert, inspect
 from mordjax.cli.live import live
-from mordjax.cli.model import export, predict, retarget, train
+from mordjax.cli.model import export, retarget, train
+from mordjax.cli.predict import predict
 from mordjax.cli.study import report, study
 from mordjax.errors import MordjaxError
 

@@ -11,12 +11,23 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from mordjax.cli.capture import Baud, CliPort, ConfigFile, DataPort, Skip, Timeout, interrupt_on_termination
-from mordjax.cli.model import Columns, FramePeriod, ModelFolder, Reject, Units
+from mordjax.cli.options import (
+    Columns,
+    Events,
+    FramePeriod,
+    MinFrames,
+    MinPoints,
+    ModelFolder,
+    Pause,
+    Reject,
+    Units,
+    event_thresholds,
+)
 from mordjax.errors import DataWarning, MordjaxError
 
 if TYPE_CHECKING:
-    from mordjax.classifier import Answer
-    from mordjax.recording import Frame, Recording
+    from mordjax.classifier import Answer, Event, EventStream
+    from mordjax.recording import Frame
 
 STALE_SECONDS = 1.0
 
@@ -26,7 +37,7 @@ def live(
     config: ConfigFile = None,
     cli_port: CliPort = None,
     data_port: DataPort = None,
-    as_json: Annotated[bool, Option("--json", help="Write a JSON line for each frame.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Write a JSON line for each frame or event.")] = False,
     reject: Reject = None,
     replay: Annotated[
         Path | None, Option(metavar="FILE", help="Play a capture or a table in place of a radar.")
@@ -38,6 +49,10 @@ def live(
     columns: Columns = None,
     units: Units = None,
     frame_period: FramePeriod = None,
+    events: Events = False,
+    min_points: MinPoints = None,
+    min_frames: MinFrames = None,
+    pause: Pause = None,
 ) -> None:
     """Recognise what a radar sees, frame by frame, until Ctrl-C."""
     if replay and (config or cli_port or data_port):
@@ -46,16 +61,17 @@ def live(
         raise MordjaxError("--columns, --units and --frame-period describe the file of --replay. Drop them.")
     if not speed > 0:
         raise MordjaxError(f"--speed is {speed:g}. Give a number above 0.")
+    thresholds = event_thresholds(events, min_points=min_points, min_frames=min_frames, pause=pause)
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         from mordjax.capture import open_radar
-        from mordjax.classifier import load_model
-        from mordjax.data import read_recording
+        from mordjax.classifier import EventStream, load_model
+        from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
 
         stack.enter_context(warnings.catch_warnings(action="always", category=DataWarning))
         warnings.showwarning = lambda message, *_, **__: echo(f"note: {message}", err=True)
         loaded = load_model(model)
-        stream = loaded.stream(reject)
+        stream = loaded.event_stream(reject, **thresholds) if events else loaded.stream(reject)
         if replay:
             recording = loaded.read(
                 read_recording(replay, columns=columns, units=units, frame_period=frame_period)
@@ -65,27 +81,44 @@ def live(
             for note in (*recording.notes, *stream.notes.values()):
                 echo(f"note: {replay}: {note}", err=True)
             stream.frame_period = recording.frame_period
-            frames = _paced(_recorded(replay.expanduser(), recording), recording.frame_period / speed)
+            # The end of an event shows only in the empty frames after it, which a table leaves out.
+            is_decoded = replay.suffix.lower() in CAPTURE_SUFFIXES and not loaded.keeps_empty_frames
+            played = recording.with_empty_frames() if events else recording
+            frames = _paced(
+                _decoded(replay.expanduser()) if is_decoded else played.frames(),
+                recording.frame_period / speed,
+            )
         else:
             radar = open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout)
             opened = stack.enter_context(radar)
             frames, stream.frame_period = opened.frames(), opened.frame_period or stream.frame_period
-        if as_json:
+        if isinstance(stream, EventStream):
+            _print_events(stream, frames, str(replay) if replay else None, as_json)
+        elif as_json:
             for answer in map(stream, frames):
                 echo(json.dumps(answer._asdict()))
         else:
             _display(map(stream, frames), max(STALE_SECONDS, 3 * stream.frame_period / min(speed, 1)))
 
 
-def _recorded(path: Path, recording: "Recording") -> Iterator["Frame"]:
-    """A file's frames. A capture is decoded as a port is, so its empty frames come too."""
+def _print_events(stream: "EventStream", frames: Iterable["Frame"], path: str | None, as_json: bool) -> None:
+    def show(events: Iterable["Event"]) -> None:
+        for event in events:
+            line = f"frames {event.start} to {event.end}: {event.label} ({event.confidence:.0%})"
+            echo(json.dumps({"path": path, **event._asdict()}) if as_json else line)
+
+    try:
+        for frame in frames:
+            show(stream(frame))
+    finally:  # Ctrl-C and a failing radar end the last event too.
+        show(stream.flush())
+
+
+def _decoded(path: Path) -> Iterator["Frame"]:
+    """A capture is decoded as a port is, so its empty frames come too."""
     from mordjax.capture import Decoder
     from mordjax.capture.sidecar import read_sidecar
-    from mordjax.data.readers import CAPTURE_SUFFIXES
 
-    if path.suffix.lower() not in CAPTURE_SUFFIXES:
-        yield from recording.frames()
-        return
     config = read_sidecar(path).config
     decoder = Decoder(config.doppler_step if config else None)
     with path.open("rb") as file:

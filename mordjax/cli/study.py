@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer, echo
 
-from mordjax.cli.options import DATA_HELP, Data, Repeated, Window, assignments
+from mordjax.cli.options import DATA_HELP, Channels, Data, Repeated, Window, assignments
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset
@@ -19,8 +19,14 @@ if TYPE_CHECKING:
 
 def study(
     data: Data,
-    vary: Annotated[str, Option(metavar="FACTOR", help="Train on each of its values, test on each other.")],
     out: Annotated[Path, Option(metavar="DIR", help="The study's folder; runs already in it are reused.")],
+    vary: Annotated[
+        str | None,
+        Option(
+            metavar="FACTOR",
+            help="Train on each of its values, test on each other. Without it, cross-validate.",
+        ),
+    ] = None,
     within: Annotated[
         Repeated, Option(metavar="FACTOR", help="Pair only where this factor is equal.")
     ] = None,
@@ -29,12 +35,13 @@ def study(
     ] = None,
     target: Annotated[Repeated, Option(metavar="FACTOR=VALUE", help="Test on these only.")] = None,
     methods: Annotated[
-        Repeated, Option(metavar="A,B", help="By default the paper's five, robust and adapt.")
+        Repeated, Option(metavar="A,B", help="By default the paper's five, robust, adapt and trees.")
     ] = None,
     seeds: Annotated[int, Option(help="Runs of each method in each pair.")] = 5,
     steps: Annotated[int | None, Option(help="Training steps, in place of each method's own.")] = None,
     batch_size: Annotated[int | None, Option(help="Windows from each stream in a step.")] = None,
-    window: Window = 40,
+    window: Window = None,
+    channels: Channels = None,
     group: Annotated[
         str | None, Option(metavar="FACTOR", help="Test on whole values of it; by default the people.")
     ] = None,
@@ -55,7 +62,7 @@ def study(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the study and list its work.")] = False,
 ) -> None:
-    """Compare methods on every pair of domains, over several seeds, and write a report."""
+    """Compare methods on held-out data or across domains, over several seeds, and write a report."""
     options = dict(locals())
     _stoppable(show_study, options.pop("data"), _arguments(options))
 
@@ -79,8 +86,13 @@ def show_study(data: "Dataset | str", **options: Any) -> "Results":
 
     echo("Reading the recordings and checking the study...", err=True)
     results = run_study(data, **options)
-    echo(results.work() if options["dry_run"] else f"{results}\n\nReport: {results.folder / 'report.html'}")
+    show_results(results, options["dry_run"])
     return results
+
+
+def show_results(results: "Results", dry_run: bool = False) -> None:
+    """Print a study's table and the path of its report, or the work that a dry run found."""
+    echo(results.work() if dry_run else f"{results}\n\nReport: {results.folder / 'report.html'}")
 
 
 def experiment(

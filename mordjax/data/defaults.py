@@ -15,7 +15,10 @@ MAX_LEFT_OUT = 0.1
 
 
 def needs_empty_frames(dataset: Dataset) -> bool:
-    """Whether some class is empty in 80% or more of its frames, over the rows that are not marked test."""
+    """Whether some class is an empty scene, over the rows that are not marked test.
+
+    It is if 80% or more of its frames are empty, unless the other classes are nearly as sparse.
+    """
     entries = [e for e in dataset.entries if e.split != "test" and e.recording.has_points]
     empty: Counter[str] = Counter()
     total: Counter[str] = Counter()
@@ -23,7 +26,8 @@ def needs_empty_frames(dataset: Dataset) -> bool:
         for label, empty_frames, frames in _frames_by_class(entry):
             empty[value_key(label)] += empty_frames
             total[value_key(label)] += frames
-    return any(empty[label] >= EMPTY_SHARE * frames > 0 for label, frames in total.items())
+    filled = [1 - empty[label] / frames for label, frames in total.items() if frames] or [1]
+    return min(filled) <= 1 - EMPTY_SHARE + 1e-9 and min(filled) <= max(filled) / 2
 
 
 def with_needed_empty_frames(dataset: Dataset) -> Dataset:

@@ -5,13 +5,13 @@ a missing axis or another radar moves them by more.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from mordjax.errors import MordjaxError
-from mordjax.recording import POSITION, UNITS, Recording
+from mordjax.recording import POSITION, UNITS, Recording, has_points
 from mordjax.recording.notes import Note
 
 MAX_RECORDINGS, MAX_POINTS = 1_000, 2_000
@@ -74,7 +74,7 @@ class DataRanges(NamedTuple):
         if not self.bounds or not recording.offsets[-1]:
             return []
         seen = _measures(recording, channels)
-        if not set(POSITION) <= set(channels):
+        if not has_points(channels):
             return [*self._odd_features(seen)]
         found = [*self._odd_sizes(seen), *self._odd_constants(recording, seen), *self._odd_levels(seen)]
         if seen["count"] == 1 and (fewest := self.bounds["count"][0]) > SEVERAL_POINTS:
@@ -149,13 +149,14 @@ class DataRanges(NamedTuple):
 
 
 def check_same_units(
-    source: Sequence[Recording], target: Iterable[Recording], channels: Sequence[str]
+    source: Sequence[Recording], target: Sequence[Recording], channels: Sequence[str]
 ) -> None:
     """Refuse a target whose positions are in another unit than its source's."""
-    if set(POSITION) <= set(channels):
-        ranges = DataRanges.of(source, POSITION)
-        for recording in target:
-            for quantity, text, is_fatal in ranges.departures(recording, POSITION):
+    if has_points(channels):
+        axes = [axis for axis in POSITION if axis in channels]
+        ranges = DataRanges.of(source, axes)
+        for recording in target[:: 1 + len(target) // MAX_RECORDINGS]:
+            for quantity, text, is_fatal in ranges.departures(recording, axes):
                 if is_fatal and quantity == "range":
                     raise MordjaxError(f"{recording.name}: {text}")
 
@@ -172,11 +173,11 @@ def _quantile(values: np.ndarray, share: float) -> float:
 def _measures(recording: Recording, channels: Sequence[str]) -> dict[str, float]:
     """Typical values, which a few corrupt points cannot move. Intensity is in dB."""
     values = {name: _sample(recording, name) for name in channels}
-    if not set(POSITION) <= set(channels):
+    if not has_points(channels):
         return {name: _quantile(column, 0.5) for name, column in values.items()}
     found = {f"{name} varies": float((column != column[0]).any()) for name, column in values.items()}
-    found["range"] = math.sqrt(_quantile(values["x"] ** 2 + values["y"] ** 2 + values["z"] ** 2, 0.5))
-    found["count"] = float(recording.offsets[-1] / len(recording))
+    found["range"] = math.sqrt(_quantile(values["x"] ** 2 + values["y"] ** 2 + values.get("z", 0) ** 2, 0.5))
+    found["count"] = float(recording.offsets[-1] / np.count_nonzero(recording.counts))
     if "velocity" in values:
         found["velocity"] = _quantile(np.abs(values["velocity"]), 0.9)
     for name in LEVEL_MARGINS.keys() & values.keys():
@@ -186,14 +187,18 @@ def _measures(recording: Recording, channels: Sequence[str]) -> dict[str, float]
 
 
 def _own_bounds(recording: Recording, channels: Sequence[str]) -> dict[str, Bounds]:
-    if set(POSITION) <= set(channels):
+    if has_points(channels):
         return {name: (value, value) for name, value in _measures(recording, channels).items()}
     columns = {name: _sample(recording, name) for name in channels}
     return {name: (_quantile(column, 0.01), _quantile(column, 0.99)) for name, column in columns.items()}
 
 
 def _is_spread(recording: Recording) -> bool:
-    return any(len(np.unique(_sample(recording, axis))) >= ENOUGH_VALUES for axis in POSITION)
+    return any(
+        len(np.unique(_sample(recording, axis))) >= ENOUGH_VALUES
+        for axis in POSITION
+        if axis in recording.channels
+    )
 
 
 def _span(low: float, high: float) -> str:
@@ -202,4 +207,5 @@ def _span(low: float, high: float) -> str:
 
 def _likely_unit(quantity: str, ratio: float) -> str:
     unit = min(OTHER_UNITS[quantity], key=lambda name: abs(math.log(ratio / OTHER_UNITS[quantity][name])))
-    return f"If the table is in {unit}, give the units {'x' if quantity == 'range' else quantity}={unit}."
+    word, channel = "inches" if unit == "in" else unit, "x" if quantity == "range" else quantity
+    return f"If it is a table in {word}, give the units {channel}={unit}."

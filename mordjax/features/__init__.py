@@ -2,11 +2,13 @@
 
 from mordjax.features.augment import augment_windows
 from mordjax.features.blocks import featurize, require_channels
+from mordjax.features.clips import ClipFeatures
 from mordjax.features.featurizers import Featurizer, GivenFeatures, PaperFeatures, PointFeatures, RichFeatures
 from mordjax.features.scaling import Scaler, fit_scaler
 from mordjax.features.windows import gather_windows
 
 __all__ = [
+    "ClipFeatures",
     "Featurizer",
     "GivenFeatures",
     "PaperFeatures",

@@ -29,6 +29,7 @@ def augment_windows(
     size: ArrayLike,
     groups: ArrayLike,
     scaler: Scaler | None = None,
+    lengths: Array | None = None,
 ) -> Array:
     """A disturbed stretch of `length` frames from within each window: (starts, length, ..., features).
 
@@ -36,6 +37,7 @@ def augment_windows(
     view at a random pace, and goes through `scaler` unless the frames are scaled already. Each of `groups`
     (groups, features) then shifts as one, as when the radar is moved or its gain drifts, and every feature
     gets its own gain, offset and chance of dropping out. `size` (features,) scales all of those.
+    With `lengths` (starts,), each window is a clip of that many frames, resampled.
     """
     count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
@@ -46,6 +48,8 @@ def augment_windows(
 
     span = jnp.minimum(jnp.exp(PACE * unit[0][:, -1:]) * (length - 1), window - 1)
     times = uniform[1][:, -1:] * (window - 1 - span) + span * jnp.linspace(0, 1, length)[None]
+    if lengths is not None:
+        times *= (lengths[:, None] - 1).astype(times.dtype) / max(window - 1, 1)
     view = (uniform[2][:, -1:] * views).astype(jnp.int32)
     rows = view * frames.shape[1] + starts[:, None] + jnp.round(times).astype(jnp.int32)
     windows = take_rows(frames.reshape(-1, *frames.shape[2:]), rows)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mordjax.data.frames import spread
 from mordjax.errors import MordjaxError
+from mordjax.features.clips import TIMING, frame_featurizer, timing_of
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
 from mordjax.features.featurizers import Featurizer, GivenFeatures
 from mordjax.features.tiling import BLOCK_FRAMES, PackedPoints
@@ -43,7 +44,8 @@ def featurize(
 
     With `copies`, the shape is (frames, 1 + copies, ..., features): each frame, then that many degraded
     views of it to train on. Ready-made features have no points to degrade, and so one view. With `only`,
-    the positions of some recordings, the frames of the others are left zero.
+    the positions of some recordings, the frames of the others are left zero. `ClipFeatures` take each
+    recording as one clip.
     """
     lengths = np.array([len(recording) for recording in recordings], int)
     wanted = [i for i in (range(len(recordings)) if only is None else sorted(only)) if lengths[i]]
@@ -53,10 +55,15 @@ def featurize(
     # Each view lies whole in memory, as training reads it.
     views = aligned_zeros(view_count(featurizer, copies), int(lengths.sum()), *featurizer.shape)
     places = spread((np.cumsum(lengths) - lengths)[wanted], lengths[wanted])
-    for block, found in _featurize_blocks(featurizer, chosen, len(views) - 1):
+    inner = frame_featurizer(featurizer)
+    if inner is not featurizer and chosen:
+        views[:, places, ..., -len(TIMING) :] = timing_of(chosen).reshape(
+            len(places), *[1] * (views.ndim - 3), -1
+        )
+    for block, found in _featurize_blocks(inner, chosen, len(views) - 1):
         rows = places[block]
         is_unbroken = rows[-1] - rows[0] < len(rows)
-        for view, features in zip(views, found, strict=True):
+        for view, features in zip(views[..., : len(inner.names)], found, strict=True):
             view[slice(rows[0], rows[-1] + 1) if is_unbroken else rows] = features[: len(rows)]
     return views.swapaxes(0, 1) if copies else views[0]
 

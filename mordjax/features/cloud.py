@@ -1,11 +1,14 @@
 """A frame's points as seen from their own centre, which is what carries over to a new place."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
+from mordjax.recording import POSITION
 from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments
 
@@ -20,7 +23,7 @@ Block = tuple[Sequence[str], Array]
 
 
 class Cloud(NamedTuple):
-    """The three quantities of `centre` and `offset` are x, range and z."""
+    """The quantities of `centre` and `offset` are its `axes`."""
 
     distance: Array
     """Range in metres."""
@@ -32,6 +35,11 @@ class Cloud(NamedTuple):
     """Of each frame."""
     offset: Array
     """From the centre, squashed to within `REACH` so that no ghost can dominate."""
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """A radar that measures no elevation has no z."""
+        return ("x", "range", "z")[: len(self.centre)]
 
     @property
     def cross_section(self) -> Array | None:
@@ -52,7 +60,7 @@ def safe_divide(total: Array, weight: Array) -> Array:
 
 
 def distance_of(points: Points) -> Array:
-    return safe_sqrt(points["x"] ** 2 + points["y"] ** 2 + points["z"] ** 2)
+    return safe_sqrt(reduce(add, (points[axis] ** 2 for axis in POSITION if axis in points)))
 
 
 def level_of(points: Points) -> Array | None:
@@ -66,11 +74,12 @@ def centre_cloud(points: Points, segments: PointSegments) -> Cloud:
     amplitude = jnp.ones_like(distance)
     if level is not None:
         amplitude = jnp.exp((level - segments.per_point(*segments.max(level))) * (jnp.log(10) / 20))
-    position = jnp.concatenate([points["x"], points["y"], points["z"]])
+    height = [points["z"]] if "z" in points else []
+    position = jnp.concatenate([points["x"], points["y"], *height])
     power, moment = segments.sum(amplitude**2, amplitude**2 * position)
-    x, y, z = jnp.split(position - segments.per_point(safe_divide(moment, power)), 3)
-    weight = amplitude / (1 + (x**2 + y**2 + z**2) / REACH**2)
-    place = concatenate([points["x"], distance, points["z"]])
+    astray = jnp.split(position - segments.per_point(safe_divide(moment, power)), len(position))
+    weight = amplitude / (1 + reduce(add, (part**2 for part in astray)) / REACH**2)
+    place = concatenate([points["x"], distance, *height])
     total, moment = segments.sum(weight, weight * place)
     centre = safe_divide(moment, total)
     offset = place - segments.per_point(centre)

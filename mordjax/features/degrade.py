@@ -49,12 +49,13 @@ def degrade(
         limit = jnp.maximum(FIELD_OF_VIEW * distance, jnp.abs(position))
         return jnp.clip(position + noise * error, -limit, limit)
 
-    x, z = disturb(points["x"], across), disturb(points["z"], up)
     echo = FADING_DB * fading + points.get("snr", 0 if level is None else level)
-    height, high, negated = map(segments.per_point, segments.max(jnp.abs(points["z"]), echo, -echo))
+    z = points.get("z", jnp.zeros_like(distance))
+    height, high, negated = map(segments.per_point, segments.max(jnp.abs(z), echo, -echo))
     # A radar that measures no elevation reports none, however poor its view.
-    z = jnp.where(height > 0, z, 0)
-    moved = {**points, "x": x, "y": jnp.sqrt(jnp.maximum(distance**2 - x**2 - z**2, 0)), "z": z}
+    x, z = disturb(points["x"], across), jnp.where(height > 0, disturb(z, up), 0)
+    position = {"x": x, "y": jnp.sqrt(jnp.maximum(distance**2 - x**2 - z**2, 0)), "z": z}
+    moved = {name: position.get(name, values) for name, values in points.items()}
     heard = (echo >= jnp.minimum(how.loss - negated, high - 1e-3)).reshape(shape)
     return {name: values.reshape(shape) for name, values in moved.items()}, jnp.where(heard, frame, frames)
 

@@ -18,7 +18,7 @@ from mordjax.features.cloud import Block, Points
 from mordjax.features.paper import PREFERENCE, paper_blocks
 from mordjax.features.points import POINTS, point_blocks
 from mordjax.features.rich import rich_blocks
-from mordjax.recording import CHANNELS, POSITION
+from mordjax.recording import CHANNELS, PLANE, POSITION, has_points
 from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments
 
@@ -58,7 +58,7 @@ class Featurizer(ABC):
     @property
     def has_points(self) -> bool:
         """Whether it is given positions, which augmentation can degrade."""
-        return set(POSITION) <= set(self.channels)
+        return has_points(self.channels)
 
     @property
     def drift_groups(self) -> NDArray[np.float32]:
@@ -79,7 +79,7 @@ class Featurizer(ABC):
             raise MordjaxError(f"Unknown features {kind!r}. Choose from {', '.join(BUILT_IN)}.")
         if not channels:
             raise MordjaxError("The recordings share no channel. Do not mix points with ready-made features.")
-        if set(POSITION) <= set(channels):
+        if has_points(channels):
             return BUILT_IN[kind].suited_to(channels)
         if BUILT_IN[kind] is PointFeatures:
             raise MordjaxError("These recordings hold ready-made features, and pointnet needs points.")
@@ -92,6 +92,8 @@ class BuiltInFeaturizer(Featurizer):
 
     kind: ClassVar[str]
     quantities: tuple[str, ...]
+    planar: bool = False
+    """Whether the points have no z."""
 
     @classmethod
     def suited_to(cls, channels: Sequence[str]) -> Self:
@@ -112,7 +114,12 @@ class GivenFeatures(BuiltInFeaturizer):
         return self.quantities
 
     def __call__(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
-        return jnp.stack([points[name][: len(steps)] for name in self.quantities], axis=1)
+        return jnp.take(
+            jnp.stack([points[name] for name in self.quantities], axis=1),
+            jnp.arange(len(steps)),
+            0,
+            mode="clip",
+        )
 
 
 class _PointStatistics(BuiltInFeaturizer):
@@ -123,7 +130,8 @@ class _PointStatistics(BuiltInFeaturizer):
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return tuple(name for name in CHANNELS if name in POSITION or name in self.quantities)
+        axes = PLANE if self.planar else POSITION
+        return tuple(name for name in CHANNELS if name in axes or name in self.quantities)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -147,7 +155,9 @@ class PaperFeatures(_PointStatistics):
 
     @classmethod
     def suited_to(cls, channels: Sequence[str]) -> Self:
-        return cls(tuple(name for name in PREFERENCE if name in ("range", *channels))[:3])
+        return cls(
+            tuple(name for name in PREFERENCE if name in ("range", *channels))[:3], "z" not in channels
+        )
 
     def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
         return paper_blocks(points, segments, self.quantities)
@@ -159,7 +169,9 @@ class _CentredFeatures(_PointStatistics):
     @classmethod
     def suited_to(cls, channels: Sequence[str]) -> Self:
         unused = "intensity" if "snr" in channels else "noise"
-        return cls(tuple(name for name in CHANNELS if name in channels and name != unused))
+        return cls(
+            tuple(name for name in CHANNELS if name in channels and name != unused), "z" not in channels
+        )
 
     @property
     def drift_groups(self) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from mordjax.features.cloud import Block, Points, distance_of, safe_sqrt
 from mordjax.runtime.kernels.segments import PointSegments
 
-PREFERENCE = ("range", "snr", "noise", "intensity", "velocity", "x", "z")
+PREFERENCE = ("range", "snr", "noise", "intensity", "velocity", "x", "z", "y")
 """The paper summarises the first three. A radar that lacks one of them gives the next in its place."""
 STATISTICS = ("mean", "std", "variance", "min", "max")
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mordjax.features.cloud import Block, Points, centre_cloud, safe_sqrt
-from mordjax.features.rich import AXES, timing
+from mordjax.features.rich import timing
 from mordjax.runtime.kernels.segments import PointSegments
 
 POINTS = 16
@@ -27,9 +27,12 @@ def point_blocks(points: Points, segments: PointSegments, steps: Array) -> Itera
 
     names, values = timing(count.astype(cloud.centre.dtype), steps)
     whole_frame = jnp.concatenate([values, cloud.centre[::2]])
-    yield (*names, "x centre", "z centre"), jnp.repeat(whole_frame[:, None], POINTS, axis=1)
+    yield (
+        (*names, *(f"{axis} centre" for axis in cloud.axes[::2])),
+        jnp.repeat(whole_frame[:, None], POINTS, axis=1),
+    )
     each_point = {
-        tuple(f"{axis} offset" for axis in AXES): cloud.offset,
+        tuple(f"{axis} offset" for axis in cloud.axes): cloud.offset,
         ("weight",): safe_sqrt(cloud.weight),
         ("velocity",): points.get("velocity"),
         ("level (dB)",): cloud.level,

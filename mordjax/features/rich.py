@@ -12,7 +12,6 @@ from jax import Array
 from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, safe_divide, safe_sqrt
 from mordjax.runtime.kernels.segments import PointSegments, Summary
 
-AXES = ("x", "range", "z")
 SPEED_SCALE = 0.35
 """m/s. Doppler bins are even below this speed and logarithmic above it."""
 NEAR_DEPTH = 0.03
@@ -23,7 +22,7 @@ EMPTY_COUNT = 0.25
 
 def rich_blocks(points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
     cloud = centre_cloud(points, segments)
-    spread = {f"{axis} offset": cloud.offset[i : i + 1] for i, axis in enumerate(AXES)}
+    spread = {f"{axis} offset": cloud.offset[i : i + 1] for i, axis in enumerate(cloud.axes)}
     spread |= {"velocity": points["velocity"]} if "velocity" in points else {}
     levels = _levels(cloud, points)
     values = jnp.concatenate([*spread.values(), *levels.values()])
@@ -33,9 +32,9 @@ def rich_blocks(points: Points, segments: PointSegments, steps: Array) -> Iterat
         return Summary._make(statistic[first:stop] for statistic in summary)
 
     yield timing(count, steps)
-    yield from _shape(cloud, segments, part(0, 3))
+    yield from _shape(cloud, segments, part(0, len(cloud.axes)))
     if "velocity" in points:
-        yield from _motion(cloud, segments, part(3, 4), points["velocity"], count)
+        yield from _motion(cloud, segments, part(len(cloud.axes), len(spread)), points["velocity"], count)
     if levels:
         yield from _level(cloud, segments, part(len(spread), None), values[len(spread) :], list(levels))
 
@@ -53,7 +52,7 @@ def _levels(cloud: Cloud, points: Points) -> dict[str, Array]:
     return {"level": cloud.level, "cross-section": cloud.cross_section, **parts}
 
 
-def _named(statistic: str, of: Sequence[str] = AXES) -> list[str]:
+def _named(statistic: str, of: Sequence[str]) -> list[str]:
     return [f"{name} {statistic}" for name in of]
 
 
@@ -75,16 +74,18 @@ def _soft_bins(values: Array, bins: int, width: float) -> Array:
 def _shape(cloud: Cloud, segments: PointSegments, summary: Summary) -> Iterator[Block]:
     moment = cloud.weight * cloud.offset
     square, tilt = segments.sum(moment * cloud.offset, moment * jnp.roll(cloud.offset, 1, axis=0))
-    yield ("x centre", "z centre"), cloud.centre[::2]
-    yield from _spread(summary, _named("offset"))
-    yield _named("width"), safe_sqrt(square)
-    yield ("x-z tilt", "range-x tilt", "z-range tilt"), tilt
+    axes = cloud.axes
+    yield _named("centre", axes[::2]), cloud.centre[::2]
+    yield from _spread(summary, _named("offset", axes))
+    yield _named("width", axes), safe_sqrt(square)
+    pairs = 3 if "z" in axes else 1
+    yield [f"{axes[i]}-{axes[i - 1]} tilt" for i in range(pairs)], tilt[:pairs]
 
 
 def _motion(
     cloud: Cloud, segments: PointSegments, summary: Summary, velocity: Array, count: Array
 ) -> Iterator[Block]:
-    weight, offset = cloud.weight, cloud.offset
+    weight, offset, axes = cloud.weight, cloud.offset, cloud.axes
     away, towards = weight * jnp.maximum(velocity, 0), weight * jnp.maximum(-velocity, 0)
     bins = weight * _soft_bins(jnp.arcsinh(velocity / SPEED_SCALE), 7, 0.8)
     slices = weight * _soft_bins(offset, 5, 0.2)
@@ -100,11 +101,11 @@ def _motion(
 
     # Where the parts that recede and approach lie, and how each slice of the cloud moves.
     yield ("speed",), receding + approaching
-    yield _named("velocity moment"), moments[0] - moments[1]
-    yield _named("speed moment"), moments[0] + moments[1]
-    yield _named("of receding"), moments[0] / (receding + 0.02)
-    yield _named("of approaching"), moments[1] / (approaching + 0.02)
-    yield [f"velocity in {axis} slice {i}" for axis in AXES for i in range(5)], moving / (slices + 0.03)
+    yield _named("velocity moment", axes), moments[0] - moments[1]
+    yield _named("speed moment", axes), moments[0] + moments[1]
+    yield _named("of receding", axes), moments[0] / (receding + 0.02)
+    yield _named("of approaching", axes), moments[1] / (approaching + 0.02)
+    yield [f"velocity in {axis} slice {i}" for axis in axes for i in range(5)], moving / (slices + 0.03)
 
 
 def _level(

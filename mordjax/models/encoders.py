@@ -32,19 +32,21 @@ def _zero_sum_kernel(key: Array, shape: tuple[int, ...], dtype: jnp.dtype) -> Ar
     return kernel - kernel.mean()
 
 
+def check_cnn_inputs(frames: int, width: int) -> None:
+    if frames * width < CNN_INPUTS:
+        raise MordjaxError(
+            f"The paper's CNN needs {CNN_INPUTS} inputs, and {frames} frames of {width} features give "
+            f"{frames * width}. Use a --window of at least {-(-CNN_INPUTS // width)}, or another method."
+        )
+
+
 class Conv1D(nn.Module):
     """The paper's feature extractor: three one-channel convolutions over the flattened window."""
 
     @nn.compact
     def __call__(self, windows: Array) -> Array:
+        check_cnn_inputs(windows.shape[1], windows[0, 0].size)
         signals = windows.reshape(len(windows), -1, 1)
-        if signals.shape[1] < CNN_INPUTS:
-            width = windows[0, 0].size
-            raise MordjaxError(
-                f"The paper's CNN needs {CNN_INPUTS} inputs, and {windows.shape[1]} frames of {width} "
-                f"features give {signals.shape[1]}. Use a --window of at least "
-                f"{-(-CNN_INPUTS // width)}, or another method."
-            )
         for _ in range(3):
             signals = nn.relu(nn.Conv(1, (20,), 2, "VALID", kernel_init=_zero_sum_kernel)(signals))
         return signals[..., 0]
@@ -96,6 +98,19 @@ class PointNet(TCN):
         rows = nn.relu(self.each_point(frames.reshape(-1, frames.shape[-1])))
         points = rows.reshape(*frames.shape[:-1], -1)
         return jnp.concatenate([points.max(axis=-2), points.mean(axis=-2)], axis=-1)
+
+
+class WindowStatistics(nn.Module):
+    """Each feature's mean, deviation, extremes, mean change and four quarter means. It has no weights."""
+
+    def __call__(self, windows: Array) -> Array:
+        windows = windows.reshape(*windows.shape[:2], -1)
+        if windows.shape[1] == 1:
+            return windows[:, 0]
+        change = jnp.abs(jnp.diff(windows, axis=1)).mean(axis=1)
+        quarters = [part.mean(axis=1) for part in jnp.array_split(windows, min(windows.shape[1], 4), axis=1)]
+        summary = [statistic(windows, axis=1) for statistic in (jnp.mean, jnp.std, jnp.min, jnp.max)]
+        return jnp.concatenate([*summary, change, *quarters], axis=1)
 
 
 def join_moments(mean: Array, variance: Array) -> Array:

@@ -1,28 +1,45 @@
 """Before any training: the dataset in a fixed form, and each run's windows, classes and features, checked."""
 
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from mordjax.data import Dataset, Pair, Split, Starts, Timeline, load_dataset
+from mordjax.data import (
+    WINDOW,
+    Dataset,
+    Pair,
+    Split,
+    Starts,
+    Timeline,
+    Window,
+    choose_window,
+    load_dataset,
+    needs_empty_frames,
+    parse_window,
+)
 from mordjax.data.conventions import Conventions, settle_units
 from mordjax.data.identifiers import drop_identifiers
 from mordjax.data.labels import check_label
 from mordjax.data.ranges import check_same_units
 from mordjax.data.splits import check_source
 from mordjax.errors import MordjaxError
+from mordjax.features.clips import ClipFeatures, clip_window
+from mordjax.models.encoders import Conv1D, check_cnn_inputs
 from mordjax.training import Method, Run, Task
 
 MAX_SEED = 2**32 - 1
 
 
-class TooFewLabels(MordjaxError):
-    """A method's share of the target's labels is too small to learn from."""
+class MethodUnsuited(MordjaxError):
+    """The data suits other methods but not this one: its labels are too few, or its windows too short."""
 
-    method: str
+    def __init__(self, message: str, method: str = "") -> None:
+        super().__init__(message)
+        self.method = method
 
 
 class PreparedRun(NamedTuple):
@@ -36,16 +53,42 @@ class PreparedRun(NamedTuple):
     """Those that it is given labels of, in the order of its logits."""
 
 
-def prepare_dataset(source: Dataset | str | os.PathLike[str]) -> tuple[Dataset, Conventions]:
+class PreparedDataset(NamedTuple):
+    dataset: Dataset
+    conventions: Conventions
+    """The units in which its tables hold whole numbers, for a model to keep."""
+    keeps_empty_frames: bool
+    """Whether a class is an empty scene, so that frames without points are part of the examples."""
+
+
+def prepare_dataset(
+    source: Dataset | str | os.PathLike[str], channels: Sequence[str] | str | None = None
+) -> PreparedDataset:
     """The dataset with one unit for each header, no column that identifies a recording, and a fixed order.
 
-    Also gives the units, for a model to keep.
+    `channels`, a list or names with commas between them, keeps only those.
     """
     data = load_dataset(source)
     for entry in data.entries:
         check_label(entry.recording, entry.label)
     recordings, conventions = settle_units([entry.recording for entry in data.entries])
-    return drop_identifiers(data.with_recordings(recordings)).in_name_order(), conventions
+    data = drop_identifiers(data.with_recordings(recordings)).in_name_order()
+    if channels is not None:
+        data = data.with_channels(channels)
+    keeps_empty_frames = needs_empty_frames(data)
+    return PreparedDataset(
+        data.with_empty_frames() if keeps_empty_frames else data, conventions, keeps_empty_frames
+    )
+
+
+def settle_window(
+    dataset: Dataset, asked: Window | str | None, rows: Sequence[int]
+) -> tuple[Window, list[str]]:
+    """The window that was asked for, or else one that suits these rows, with a note if it is unusual."""
+    if asked is not None:
+        return parse_window(asked), []
+    window, reason = choose_window(dataset, rows)
+    return window, [] if window == WINDOW else [reason]
 
 
 def prepare_run(
@@ -60,8 +103,19 @@ def prepare_run(
     taught = np.concatenate([split.source, split.labelled]) if method.use_source else split.labelled
     classes = classes_of(timeline, taught)
     if len(classes) < 2:
-        raise _too_few(method, f"{method.name} has labels of one class in {pair.target_name}, and needs two.")
-    task = Task(method.featurizer(_shared_channels(timeline.dataset, pair)), timeline.window, len(classes))
+        raise MethodUnsuited(
+            f"{method.name} has labels of one class in {pair.target_name}, and needs two.", method.name
+        )
+    featurizer = method.featurizer(_shared_channels(timeline.dataset, pair))
+    if timeline.is_clips:
+        task = Task(ClipFeatures(featurizer), clip_window(timeline.examples(taught).length), len(classes))
+    else:
+        task = Task(featurizer, timeline.longest, len(classes))
+    if isinstance(method.encoder, Conv1D):
+        try:
+            check_cnn_inputs(task.window, math.prod(task.featurizer.shape))
+        except MordjaxError as error:
+            raise MethodUnsuited(f"{method.name}: {error}", method.name) from None
     return PreparedRun(timeline, pair, run, task, classes)
 
 
@@ -73,7 +127,7 @@ def classes_of(timeline: Timeline, starts: Starts) -> tuple[str, ...]:
 
 def rows_in_use(dataset: Dataset, pair: Pair) -> list[int]:
     """The source's labelled recordings, and all of the target's."""
-    return sorted({*(i for i in pair.source if dataset.entries[i].label is not None), *pair.target})
+    return sorted({*(i for i in pair.source if dataset.entries[i].classes), *pair.target})
 
 
 def check_seed(seed: int) -> None:
@@ -93,7 +147,7 @@ def _shared_channels(dataset: Dataset, pair: Pair) -> tuple[str, ...]:
         rows = rows_in_use(dataset, pair)
         channels = dataset.subset(rows).channels
         source = [dataset.entries[i].recording for i in sorted(set(rows) - set(pair.target))]
-        check_same_units(source, (dataset.entries[i].recording for i in pair.target), channels)
+        check_same_units(source, [dataset.entries[i].recording for i in pair.target], channels)
         known[pair] = channels
     return known[pair]
 
@@ -109,7 +163,7 @@ def _with_new_classes(timeline: Timeline, make_split: Callable[[], Split]) -> Sp
 
 
 def _check_target(timeline: Timeline, pair: Pair, method: Method, split: Split) -> None:
-    window = f"whole window of {timeline.window} frames"
+    window = timeline.example_name
     if method.sees_target and not len(split.target):
         raise MordjaxError(
             f"{method.name} learns from the target, but the training part of {pair.target_name} holds no "
@@ -117,14 +171,8 @@ def _check_target(timeline: Timeline, pair: Pair, method: Method, split: Split) 
             "that does not adapt."
         )
     if method.label_percent and not len(split.labelled):
-        raise _too_few(
-            method,
+        raise MethodUnsuited(
             f"{method.name}: {method.label_percent:g}% of the labelled training frames of {pair.target_name} "
             f"buys no {window} in any class. Raise the percentage, label more, or use a shorter --window.",
+            method.name,
         )
-
-
-def _too_few(method: Method, message: str) -> TooFewLabels:
-    error = TooFewLabels(message)
-    error.method = method.name
-    return error

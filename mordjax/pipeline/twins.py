@@ -35,9 +35,9 @@ def twin_parts(
     """
     learnable = marked_parts(timeline).train
     usable = set(np.unique(timeline.entry_of(np.flatnonzero(learnable))).tolist())
-    source = [i for i in pair.source if i in usable and timeline.dataset.entries[i].label is not None]
+    source = [i for i in pair.source if i in usable and timeline.dataset.entries[i].classes]
     target = [i for i in pair.target if i in usable]
-    hidden = {i for i in target if not target_labels or timeline.dataset.entries[i].label is None}
+    hidden = {i for i in target if not target_labels or not timeline.dataset.entries[i].classes}
 
     def splitter(rows: Sequence[int], asked: str | None) -> Splitter:
         # Unlabelled recordings count as one class or, where they are too few to spare whole ones, as one
@@ -46,7 +46,7 @@ def twin_parts(
         entries = [replace(timeline.dataset.entries[i], split=None) for i in rows]
         for k, i in enumerate(rows):
             if i in hidden:
-                entries[k] = replace(entries[k], label=f"(unlabelled {k if is_few else 'all'})")
+                entries[k] = entries[k].with_label(f"(unlabelled {k if is_few else 'all'})")
         own = Timeline(replace(timeline.dataset, entries=tuple(entries)), timeline.window)
         return Splitter(own, [factor for factor in factors if factor in own.dataset.factors], group=asked)
 

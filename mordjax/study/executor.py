@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mordjax.data import Dataset, Pair, Splitter, Timeline
+from mordjax.data import CrossValidator, Dataset, Pair, Splitter, Timeline, Window
 from mordjax.pipeline import Executor, PreparedRun, prepare_run
 from mordjax.report.folder import write_run
 from mordjax.study.records import evaluate_run
@@ -18,7 +18,7 @@ class Job(NamedTuple):
 
     key: str
     method: Method
-    window: int
+    window: Window
     pair: Pair
     seed: int
     fold: int | None
@@ -29,37 +29,37 @@ class StudyExecutor:
     """A dataset and the protocol that splits it: all that a job needs, here or on a cluster."""
 
     dataset: Dataset
-    domain_factors: tuple[str, ...]
+    domain_factors: tuple[str, ...] | None
+    """None where no factor is varied."""
     group: str | None
     protocol: str
     validate: bool
-    _splitters: dict[int, Splitter] = field(default_factory=dict, init=False)
-    _prepared: dict[Hashable, PreparedRun] = field(default_factory=dict, init=False)
+    _splitters: dict[Window, Splitter] = field(default_factory=dict, init=False)
+    _prepared: dict[object, PreparedRun] = field(default_factory=dict, init=False)
 
-    def splitter(self, window: int) -> Splitter:
+    def splitter(self, window: Window) -> Splitter:
         if window not in self._splitters:
-            self._splitters[window] = Splitter(
-                Timeline(self.dataset, window),
-                self.domain_factors,
-                group=self.group,
-                protocol=self.protocol,
-                validate=self.validate,
+            timeline, group, validate = Timeline(self.dataset, window), self.group, self.validate
+            self._splitters[window] = (
+                CrossValidator(timeline, group=group, validate=validate)
+                if self.domain_factors is None
+                else Splitter(
+                    timeline, self.domain_factors, group=group, protocol=self.protocol, validate=validate
+                )
             )
         return self._splitters[window]
 
     def prepare(self, job: Job) -> PreparedRun:
         """Methods that are given the same data share the work of checking it."""
         _, method, window, pair, seed, fold = job
-        key = (
-            window,
-            pair,
-            seed,
-            fold,
+        given = (
             method.label_percent,
             method.sees_target,
             method.use_source,
             method.features,
+            type(method.encoder),
         )
+        key = window, pair, seed, fold, given
         if key not in self._prepared:
             splitter = self.splitter(window)
             make_split = partial(splitter.split, pair, seed, method.label_percent, fold)

@@ -29,6 +29,7 @@ def versions() -> dict[str, str]:
     root = Path(mordjax.__file__).parent
     files = [file for package in RESULT_CODE for file in sorted((root / package).rglob("*.py"))]
     files += [root / "study" / name for name in ("executor.py", "records.py")]
+    files.append(root / "metrics.py")
     code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return {"code": code} | {name: version(name) for name in LIBRARIES}
 
@@ -53,6 +54,8 @@ def trace(method: Method, task: Task) -> list[Any]:
     rows = np.zeros(task.window, np.int32)
     points = dict.fromkeys(task.featurizer.channels, rows.astype(np.float32))
     features = jax.jit(lambda *arguments: task.featurizer(*arguments)).trace(points, rows, rows)
+    if method.trees:
+        return [features]
     frames: Any = np.zeros(features.out_info.shape, np.float32)
 
     def run(key: jax.Array, data: Any, hyper: Any) -> Any:

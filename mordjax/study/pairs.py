@@ -19,10 +19,11 @@ class Cell(NamedTuple):
     within: dict[str, str]
     source: str
     target: str
+    is_whole_dataset: bool = False
 
     @property
     def same(self) -> bool:
-        return not set(self.pair.source).isdisjoint(self.pair.target)
+        return not set(self.pair.source).isdisjoint(self.pair.target) and not self.is_whole_dataset
 
 
 def list_pairs(
@@ -73,6 +74,14 @@ def list_pairs(
             + "To test a value on itself, add --same-domain."
         )
     return cells
+
+
+def whole_dataset(dataset: Dataset) -> Cell:
+    """The one cell of a study that varies nothing. Its splits say which rows train and which test."""
+    rows = tuple(range(len(dataset)))
+    return Cell(
+        Pair(rows, rows, "all recordings", "the held-out part"), {}, "train", "test", is_whole_dataset=True
+    )
 
 
 def _domains(

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from mordjax import __version__
+from mordjax.data import CrossValidator, Window
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Dataset
 from mordjax.data.holdout import FOLDS
@@ -18,9 +20,10 @@ from mordjax.pipeline.prepare import classes_of
 from mordjax.report.folder import FORMAT, Index
 from mordjax.runtime import is_own_code
 from mordjax.study.checks import check_jobs
+from mordjax.study.cluster import planned_arithmetic
 from mordjax.study.executor import Job, StudyExecutor
 from mordjax.study.keys import describe, digest, program_hash, versions
-from mordjax.study.pairs import Filter, list_pairs
+from mordjax.study.pairs import Filter, list_pairs, whole_dataset
 from mordjax.study.variants import Sweep, Variant, fully_labelled, list_variants
 from mordjax.training import Method
 
@@ -31,14 +34,15 @@ MAX_RUNS = 50_000
 class Settings:
     """`run_study`'s arguments, in the dataset's own spelling."""
 
-    vary: str
+    vary: str | None
     within: tuple[str, ...]
     source: Filter
     target: Filter
     seeds: int
     steps: int | None
     batch_size: int | None
-    window: int
+    window: Window
+    channels: tuple[str, ...] | None
     group: str | None
     folds: bool
     protocol: str
@@ -56,27 +60,31 @@ class Plan:
         dataset: Dataset,
         methods: Sequence[str | Method],
         settings: Settings,
-        arithmetic: Mapping[str, str],
+        slurm: Mapping[str, Any] | None,
     ) -> None:
         s = self.settings = settings
-        self.arithmetic = arithmetic
+        self.slurm, self.arithmetic = slurm, planned_arithmetic(slurm)
         fixed = {name: n for name in ("window", "steps", "batch_size") if (n := getattr(s, name)) is not None}
         self.variants = list_variants(methods, fixed, s.sweep)
-        self.cells = list_pairs(dataset, s.vary, s.within, s.source, s.target, s.same_domain, s.leave_one_out)
-        self.folds = list(range(FOLDS)) if s.folds else [None]
         if s.seeds < 1:
             raise MordjaxError(f"A study needs at least one seed, not {s.seeds}.")
-        if (count := len(self.cells) * len(self.variants) * s.seeds * len(self.folds)) > MAX_RUNS:
-            raise MordjaxError(f"This study has {count:,} runs, and the limit is {MAX_RUNS:,}. Split it.")
-        factors = tuple(sorted({s.vary, *s.within, *s.source, *s.target}))
+        factors = None if s.vary is None else tuple(sorted({s.vary, *s.within, *s.source, *s.target}))
         # More labels always win, so a budget is a cost to report and never a setting to select.
         selects = any(values[1:] for name, values in s.sweep.items() if name != "label_percent")
         self.executor = StudyExecutor(dataset, factors, s.group, s.protocol, selects)
         self._windows = sorted({variant.window for variant in self.variants})
-        for window in self._windows:
-            self.executor.splitter(window)
+        splitter, *_ = (self.executor.splitter(window) for window in self._windows)
+        self.folds: Sequence[int | None] = list(range(FOLDS)) if s.folds else [None]
+        if isinstance(splitter, CrossValidator):
+            self.cells, self.folds = [whole_dataset(dataset)], splitter.folds
+        else:
+            self.cells = list_pairs(
+                dataset, str(s.vary), s.within, s.source, s.target, s.same_domain, s.leave_one_out
+            )
+        if (count := len(self.cells) * len(self.variants) * s.seeds * len(self.folds)) > MAX_RUNS:
+            raise MordjaxError(f"This study has {count:,} runs, and the limit is {MAX_RUNS:,}. Split it.")
         self._shared = digest(
-            dataset.fingerprint, versions(), arithmetic, factors, s.group, s.protocol, selects
+            dataset.fingerprint, versions(), self.arithmetic, factors, s.group, s.protocol, selects
         )
         self._hash = cache(program_hash)
 
@@ -88,8 +96,14 @@ class Plan:
             for key, seed, fold in self._add(variant, pair, s.seeds)
         ]
         notes = self._notes() + check_jobs(self.executor, list(self.jobs.values()))
-        network = self.variants[-1]
+        network = next((v for v in reversed(self.variants) if not v.method.trees), self.variants[-1])
         self.index = self._index(runs, notes, network, self._ceilings(network))
+
+    def __repr__(self) -> str:
+        counts = {"pair": len(self.cells), "method": len(self.variants), "seed": self.settings.seeds}
+        if len(self.folds) > 1:
+            counts["fold"] = len(self.folds)
+        return " × ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
 
     def _add(self, variant: Variant, cell: int, seeds: int) -> list[tuple[str, int, int | None]]:
         method, window, pair = variant.method, variant.window, self.cells[cell].pair
@@ -104,7 +118,7 @@ class Plan:
 
     def _ceilings(self, network: Variant) -> list[dict[str, object]]:
         """One seed for each target with two classes to train on, shared by that target's pairs."""
-        if not self.settings.ceiling or self.executor.validate:
+        if not self.settings.ceiling or self.executor.validate or self.settings.vary is None:
             return []
         splitter = self.executor.splitter(network.window)
         by_target: dict[tuple[int, ...], list[str]] = {}
@@ -120,14 +134,16 @@ class Plan:
 
     def _notes(self) -> list[str]:
         s, entries = self.settings, self.executor.dataset.entries
-        notes = [self.executor.splitter(self._windows[0]).describe(s.folds)]
+        splitter = self.executor.splitter(self._windows[0])
+        notes = [splitter.describe(s.folds)]
         for side, chosen in {"Sources": s.source, "Targets": s.target}.items():
             notes += [f"{side} have {name}={' or '.join(chosen[name])}." for name in chosen if name != s.vary]
         for window in self._windows:
             timeline = self.executor.splitter(window).timeline
             if len(timeline.starts):
                 median = np.median(timeline.seconds(timeline.starts))
-                notes.append(f"A window of {window} frames spans a median of {median:.1f} s.")
+                example = "A clip" if timeline.is_clips else f"A window of {window} frames"
+                notes.append(f"{example} spans a median of {median:.1f} s.")
         longest = f"At {window} frames: " if self._windows[1:] else ""
         notes += [longest + note for note in timeline.notes()]
         used = {row for cell in self.cells for row in (*cell.pair.source, *cell.pair.target)}
@@ -144,6 +160,9 @@ class Plan:
             "classes": dataset.classes,
             "settings": asdict(self.settings),
             "folds": len(self.folds),
+            "fold_names": [*map(splitter.fold_name, self.folds)]
+            if isinstance(splitter, CrossValidator)
+            else [],
             "selects": self.executor.validate,
             "group": splitter.group,
             "notes": notes,

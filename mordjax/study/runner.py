@@ -4,9 +4,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,82 +13,51 @@ from typing import Any
 from filelock import FileLock
 
 from mordjax.data import Dataset
-from mordjax.data.dataset import Selection
-from mordjax.data.frames import WINDOW
 from mordjax.errors import MordjaxError
-from mordjax.pipeline import prepare_dataset
-from mordjax.pipeline.prepare import TooFewLabels
 from mordjax.report import Results, write_report
 from mordjax.report.folder import check_folder, write_index
-from mordjax.study.cluster import Cluster, planned_arithmetic
+from mordjax.study.cluster import Cluster
 from mordjax.study.keys import trace
-from mordjax.study.plan import Plan, Settings
+from mordjax.study.options import plan_study
+from mordjax.study.plan import Plan
 from mordjax.study.progress import progress_bar
-from mordjax.study.variants import read_sweep
-from mordjax.training import DEFAULT_METHODS, Method, setup
+
+PathLike = str | os.PathLike[str]
 
 
 def run_study(
-    data: Dataset | str | os.PathLike[str],
-    vary: str,
+    data: Dataset | PathLike,
+    vary: str | None = None,
     *,
-    within: Sequence[str] | str = (),
-    source: Selection | None = None,
-    target: Selection | None = None,
-    methods: Sequence[str | Method] | str | Method | None = None,
-    seeds: int = 5,
-    steps: int | None = None,
-    batch_size: int | None = None,
-    window: int = WINDOW,
-    group: str | None = None,
-    folds: bool = False,
-    protocol: str = "strict",
-    same_domain: bool = False,
-    leave_one_out: bool = False,
-    sweep: Mapping[str, Any] | None = None,
-    ceiling: bool = True,
-    slurm: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
     dry_run: bool = False,
-    out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
+    **options: Any,
 ) -> Results:
     """Train each method on each value of the factor `vary`, and score it on each other value.
 
-    The arguments are the options of `mordjax study`. With `out`, runs are stored there as they finish,
-    those already there are reused, and the report is written. A dry run checks everything, trains and
-    writes nothing, and returns what is stored; the other runs have the status `missing`.
+    With no `vary`, score on the manifest's split, or else on each value of `group` or each of five folds.
+    It is `plan_study`, which lists the `options`, and then `run_plan`.
     """
-    setup()
-    if slurm is not None and out is None:
+    if out is not None:  # Before the dataset is read, which takes time.
+        check_folder(Path(out).expanduser())
+    return run_plan(plan_study(data, vary, **options), out, dry_run=dry_run, quiet=quiet)
+
+
+def run_plan(
+    plan: Plan, out: PathLike | None = None, *, dry_run: bool = False, quiet: bool = False
+) -> Results:
+    """Train and score a plan's runs, and give their `Results`.
+
+    With `out`, runs are stored there as they finish, those already there are reused, and the report is
+    written. A dry run checks everything, trains and writes nothing, and returns what is stored; the other
+    runs have the status `missing`.
+    """
+    if out is not None:
+        check_folder(folder := Path(out).expanduser())
+        return _carry_out(plan, folder, plan.slurm, dry_run, quiet, report=True)
+    if plan.slurm is not None:
         raise MordjaxError("A study on Slurm needs out=, a folder that the nodes share.")
-    folder = None if out is None else Path(out).expanduser()
-    if folder:
-        check_folder(folder)
-    dataset, _ = prepare_dataset(data)
-    settings = Settings(
-        vary=dataset.factor(vary),
-        within=tuple(dict.fromkeys(map(dataset.factor, _several(within)))),
-        source=dataset.resolve(source or {}),
-        target=dataset.resolve(target or {}),
-        seeds=_whole("seeds", seeds),
-        steps=steps and _whole("steps", steps),
-        batch_size=batch_size and _whole("batch_size", batch_size),
-        window=_whole("window", window),
-        group=group and dataset.factor(group),
-        folds=bool(folds),
-        protocol=protocol,
-        same_domain=bool(same_domain),
-        leave_one_out=bool(leave_one_out),
-        sweep=read_sweep(sweep or {}),
-        ceiling=bool(ceiling),
-    )
-    make_plan = partial(Plan, dataset, settings=settings, arithmetic=planned_arithmetic(slurm))
-    if methods is None:
-        plan = _default_plan(make_plan, DEFAULT_METHODS, sweeps_labels="label_percent" in settings.sweep)
-    else:
-        plan = make_plan(_several(methods))
-    if folder:
-        return _carry_out(plan, folder, slurm, dry_run, quiet, report=True)
     scratch = tempfile.mkdtemp(prefix="mordjax-")
     remove = weakref.finalize(plan.executor, shutil.rmtree, scratch, ignore_errors=True)
     results = _carry_out(plan, Path(scratch), None, dry_run, quiet, report=False)
@@ -97,31 +65,6 @@ def run_study(
     remove.detach()
     weakref.finalize(results, shutil.rmtree, scratch, ignore_errors=True)
     return results
-
-
-def _default_plan(make_plan: Callable[..., Plan], methods: Sequence[str], sweeps_labels: bool) -> Plan:
-    """A first capture is often too short for a label budget, which should not cost it the other methods."""
-    try:
-        return make_plan(methods)
-    except TooFewLabels as error:
-        if error.method not in methods or sweeps_labels:
-            raise
-        plan = _default_plan(make_plan, [name for name in methods if name != error.method], sweeps_labels)
-        plan.index["notes"].append(f"Left out {error}")
-        return plan
-
-
-def _several(given: Any) -> list[Any]:
-    """A list, from a list, one method, or names with commas between them."""
-    if isinstance(given, str):
-        return [name.strip() for name in given.split(",") if name.strip()]
-    return [given] if isinstance(given, Method) else list(given or ())
-
-
-def _whole(name: str, value: Any) -> int:
-    if not hasattr(value, "__index__"):
-        raise MordjaxError(f"{name} takes a whole number, not {value!r}.")
-    return int(value)
 
 
 def _carry_out(

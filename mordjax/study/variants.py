@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
+from mordjax.data import Window
 from mordjax.errors import MordjaxError
 from mordjax.training import Hyper, Method, get_method
 
@@ -17,7 +18,7 @@ Sweep = Mapping[str, Sequence[float]]
 
 class Variant(NamedTuple):
     method: Method
-    window: int
+    window: Window
     setting: dict[str, float]
 
     @property
@@ -49,7 +50,9 @@ def _number(name: str, given: Any) -> float:
     return int(value) if name in WHOLE else value
 
 
-def list_variants(methods: Sequence[str | Method], fixed: Mapping[str, int], sweep: Sweep) -> list[Variant]:
+def list_variants(
+    methods: Sequence[str | Method], fixed: Mapping[str, Window], sweep: Sweep
+) -> list[Variant]:
     """`fixed` holds the window, and the steps and batch size where they replace each method's own."""
     if not methods:
         raise MordjaxError("No method was named. Give some, as in --methods cnn,adapt.")

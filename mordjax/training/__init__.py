@@ -3,7 +3,7 @@
 from mordjax.runtime import setup
 from mordjax.training.batching import Batch, Outcome, Run
 from mordjax.training.eval_data import Scores
-from mordjax.training.losses import Step, View
+from mordjax.training.losses import DomainLoss, Step, View
 from mordjax.training.method import Hyper, Method, Pretrained
 from mordjax.training.objective import Minibatch
 from mordjax.training.packing import pack
@@ -17,6 +17,7 @@ __all__ = [
     "DEFAULT_METHODS",
     "PAPER_METHODS",
     "Batch",
+    "DomainLoss",
     "Hyper",
     "Memento",
     "Method",

@@ -15,13 +15,14 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from mordjax.data.frames import Lengths
 from mordjax.data.splits import Split
 from mordjax.features.blocks import Features, by_view, view_count
 from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
-from mordjax.training.eval_data import EvalData, EvalIndex, Scores
+from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores
 from mordjax.training.method import Hyper, Method
-from mordjax.training.packing import capacity, pack, round_up, visible
+from mordjax.training.packing import capacity, pack, visible
 from mordjax.training.run import Memento, Trained, train
 from mordjax.training.streams import RunData, Task
 
@@ -53,7 +54,8 @@ class Run(NamedTuple):
 
 class Outcome(NamedTuple):
     split: Split
-    trained: Trained
+    trained: Trained | None
+    """None for `trees`."""
     validation: Scores | None
     test: Scores | None
     seconds: float
@@ -97,7 +99,8 @@ class Batch:
     `frames` are the features of a `Timeline`'s recordings, and `labels` its labels. Making a batch traces the
     program, which checks its shapes, and starts compiling it in the background. `frames` may be a function
     that gives them, which is called on iterating, so that they are computed while the program compiles.
-    Neighbouring runs that differ only in what they are tested on are trained once.
+    Neighbouring runs that differ only in what they are tested on are trained once. Clips need the timeline's
+    `lengths`.
     """
 
     def __init__(
@@ -108,17 +111,19 @@ class Batch:
         runs: Sequence[Run],
         width: int | None = None,
         start: Start | None = None,
+        lengths: Lengths | None = None,
     ) -> None:
         setup()
         (self.method,) = {run.method.program() for run in runs}
         self.task, self.labels, self._frames, self._start = task, labels, frames, start
         self._groups: list[Sequence[Run]] = []
-        self._capacity = self._eval_capacity = 0
+        self._lengths = task.window if lengths is None else lengths
+        self._capacity, self._eval_size = 0, EvalSize()
         for _, alike in groupby(((run, run.get_split()) for run in runs), lambda pair: _training(*pair)):
             group, splits = zip(*alike, strict=True)
             self._groups.append(group)
-            self._capacity = max(self._capacity, capacity(self.method, splits[0], task.window))
-            self._eval_capacity = max(self._eval_capacity, round_up(EvalIndex(splits, task.window).frames))
+            self._capacity = max(self._capacity, capacity(self.method, splits[0], self._lengths))
+            self._eval_size = EvalSize._make(map(max, self._eval_size, EvalIndex(splits, self._lengths).size))
         devices, widest = chunk_shape(self.method, len(self._groups), self._bytes_per_run())
         self.chunk = devices * (width or widest)
         program = get_program(train_and_score, self.method, task, devices=devices)
@@ -145,7 +150,7 @@ class Batch:
         )
         per_window = 8 * self.task.window * frame + 16 * self.method.steps
         return 3 * (
-            self.method.batch_size * per_window + (self._capacity + self._eval_capacity) * (frame + 32)
+            self.method.batch_size * per_window + (self._capacity + self._eval_size.frames) * (frame + 32)
         )
 
     def _argument_shapes(self, devices: int) -> Any:
@@ -168,13 +173,13 @@ class Batch:
         self, frames: Features, groups: Sequence[Sequence[Run]], buffer: Features
     ) -> tuple[list[EvalIndex], Any]:
         """The program's arguments, with the frames in `buffer`. The last group fills any spare rows."""
-        window, plain, rows = self.task.window, by_view(frames, self.method.copies)[0], []
+        window, plain, rows = self._lengths, by_view(frames, self.method.copies)[0], []
         indices = [EvalIndex([run.get_split() for run in group], window) for group in groups]
         for i, out in enumerate(buffer):
             row = min(i, len(groups) - 1)
             run, index = groups[row][0], indices[row]
             data: Any = pack(run.method, frames, self.labels, index.splits[0], window, out)
-            held = index.pack(plain, self._eval_capacity) if self._eval_capacity else None
+            held = index.pack(plain, self._eval_size) if self._eval_size.frames else None
             hyper = Hyper._make(map(np.float32, run.method.hyper))
             rows.append((run_key(run.seed, run.source), hyper, data._replace(frames=None), held, self._start))
         keys, hypers, data, held, starts = jax.tree.map(lambda *x: np.stack(x), *rows)

@@ -93,6 +93,8 @@ class Method:
     """In place of AdamW, which `schedule` and `hyper` set. Its parameters are a dict of `encoder` and `head`,
     and of `loss` if that has any."""
     pretrained: Pretrained | None = None
+    trees: int = 0
+    """If any, this many extra trees learn from what the encoder gives, in place of a head."""
 
     def __post_init__(self) -> None:
         limits = {"steps": (1, MAX_STEPS), "batch_size": (2, MAX_BATCH_SIZE), "label_percent": (0, 100)}

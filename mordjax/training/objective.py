@@ -28,8 +28,7 @@ class Minibatch(NamedTuple):
     among: Array | None = None
     """(labelled, classes): the classes that compete for each labelled window. By default, all."""
     mask: Array | None = None
-    """(batch, frames), false for the padding of `windows`."""
-    augmented_mask: Array | None = None
+    """(batch, frames), false for the padding. `augmented` must then have as many frames as `windows`."""
 
 
 class Objective(nn.Module):
@@ -41,8 +40,8 @@ class Objective(nn.Module):
 
     def __call__(self, batch: Minibatch, progress: Array, hyper: Hyper) -> tuple[Array, Array]:
         is_plain, labelled = batch.augmented is None, len(batch.labels)
-        windows, mask = (batch.windows, batch.mask) if is_plain else (batch.augmented, batch.augmented_mask)
-        embeddings = encode(self.encoder, jnp.asarray(windows), mask, train=True)
+        windows = batch.windows if is_plain else batch.augmented
+        embeddings = encode(self.encoder, jnp.asarray(windows), batch.mask, train=True)
         logits = self.head(embeddings[:labelled])
         total = cross_entropy(logits, batch.labels, hyper.label_smoothing, batch.among).sum() / max(
             labelled, 1

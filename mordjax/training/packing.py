@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data.frames import Starts, stretches
+from mordjax.data.frames import Lengths, Starts, spread, stretches
 from mordjax.data.splits import Split
 from mordjax.features.blocks import by_view
 from mordjax.training.method import Method
@@ -31,29 +31,30 @@ def visible(method: Method, split: Split) -> Split:
     )
 
 
-def frame_count(starts: Starts, window: int) -> int:
+def frame_count(starts: Starts, window: Lengths) -> int:
     return int(np.diff(stretches(starts, window)).sum())
 
 
-def capacity(method: Method, split: Split, window: int) -> int:
+def capacity(method: Method, split: Split, window: Lengths) -> int:
     """The padded count of a run's frames, which fixes its shapes. It has fewer windows than that."""
     seen = visible(method, split)
     return round_up(frame_count(seen.source, window) + frame_count(seen.target, window))
 
 
-def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: int, out: Any) -> Any:
+def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: Lengths, out: Any) -> Any:
     """Fill `out` (views, frames, ...) with the frames that each part's windows cover, and then with zeros."""
-    row = 0
-    for first, stop in np.concatenate([stretches(starts, window) for starts in parts]).tolist():
-        if first < 0 or stop > views.shape[1]:
-            raise IndexError(f"a window covers frames {first} to {stop} of {views.shape[1]}")
-        out[:, row : row + stop - first] = views[:, first:stop]
-        row += stop - first
-    out[:, row:] = 0
+    firsts, stops = np.concatenate([stretches(starts, window) for starts in parts]).T
+    if len(firsts) and (firsts.min() < 0 or stops.max() > views.shape[1]):
+        raise IndexError(f"windows cover frames {firsts.min()} to {stops.max()} of {views.shape[1]}")
+    rows = spread(firsts, stops - firsts)
+    for view, packed in zip(views, out, strict=True):
+        # The rows were checked, and any other mode would copy them through a buffer.
+        np.take(view, rows, axis=0, out=packed[: len(rows)], mode="clip")
+        packed[len(rows) :] = 0
     return out
 
 
-def relocate(starts: Starts, extracted: Starts, window: int) -> Starts:
+def relocate(starts: Starts, extracted: Starts, window: Lengths) -> Starts:
     """Where `starts` lie among the frames extracted for the windows `extracted`."""
     firsts, stops = stretches(extracted, window).T
     skipped = firsts - (np.cumsum(stops - firsts) - (stops - firsts))
@@ -65,12 +66,13 @@ def pack(
     frames: NDArray[np.float32],
     labels: NDArray[np.int32],
     split: Split,
-    window: int,
+    window: Lengths,
     out: NDArray[np.float32] | None = None,
 ) -> RunData:
     """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind.
 
     `frames` is what `featurize` gives for a `Timeline`'s recordings, and `labels` are the timeline's.
+    For clips, `window` is the timeline's `lengths`.
     `out` is where the frames go, if it is given. Its length sets the padding.
     """
     views, seen = by_view(frames, method.copies), visible(method, split)
@@ -86,7 +88,10 @@ def pack(
         moved: Any = np.pad(first + relocate(starts, extracted, window), padding)
         shown: Any = np.pad(labels[starts], padding) if revealed else None
         count: Any = np.int32(len(starts))
-        return Stream(moved, shown, count)
+        lengths: Any = (
+            np.pad(window[starts], padding, constant_values=1) if isinstance(window, np.ndarray) else None
+        )
+        return Stream(moved, shown, count, lengths)
 
     return RunData(
         pack_frames(views, (seen.source, seen.target), window, out),

@@ -6,6 +6,7 @@ from typing import Any
 from mordjax.adaptation import SelfTraining
 from mordjax.errors import MordjaxError
 from mordjax.models import MLP, TCN, Conv1D, PointNet
+from mordjax.models.encoders import WindowStatistics
 from mordjax.training import losses
 from mordjax.training.method import Hyper, Method
 
@@ -26,6 +27,7 @@ MODELS = {
     "cnn": Method("cnn", Conv1D(), hidden=(32, 16)),
     "tcn": _TCN,
     "pointnet": replace(_TCN, name="pointnet", encoder=PointNet(), features="points", copies=0),
+    "trees": Method("trees", WindowStatistics(), features="rich", trees=150),
 }
 LOSSES: dict[str, dict[str, Any]] = {
     "dann": {"loss": losses.DomainLoss()},
@@ -61,6 +63,8 @@ def get_method(name: str | Method) -> Method:
             f"Unknown method {name!r}. Choose from {', '.join(DEFAULT_METHODS)}, or MODEL+LOSS[@N] "
             f"with a model from {', '.join(MODELS)} and a loss from {', '.join(changes)}."
         )
+    if parts and MODELS[model].trees:
+        raise MordjaxError(f"{name!r}: trees take no loss. Choose trees, or trees@N with N% of the labels.")
     if sum(part in LOSSES for part in parts) > 1:
         raise MordjaxError(f"{name!r} has two losses. Choose one, or add them up in a function of your own.")
     budget = budget.removesuffix("%")

@@ -181,7 +181,7 @@ class _Loop(NamedTuple):
         method, task, data, stats, hyper, _ = self
         assert data.target is not None
         variables, scaler = progress.state.variables, progress.scaler
-        pieces = data.target.in_pieces(CACHED_WINDOWS)
+        pieces = data.target.take(jnp.arange(POOL_WINDOWS).reshape(-1, CACHED_WINDOWS))
         outputs = lax.map(partial(_recognise, method, task, variables, scaler, data.frames), pieces)
         embeddings, logits = (x.reshape(POOL_WINDOWS, -1) for x in outputs)
         origin = _origin(method, task, stats, data, variables) if memento is None else memento.origin

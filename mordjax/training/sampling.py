@@ -20,12 +20,16 @@ class Draws(NamedTuple):
 
     key: Array
     starts: Array
+    lengths: Array | None
     labels: Array
     target_rows: Array | None
     """The unlabelled windows' places in the target stream."""
 
     def only_labelled(self) -> Self:
-        return self._replace(starts=self.starts[:, : self.labels.shape[1]], target_rows=None)
+        starts, lengths = jax.tree.map(
+            lambda rows: rows[:, : self.labels.shape[1]], (self.starts, self.lengths)
+        )
+        return self._replace(starts=starts, lengths=lengths, target_rows=None)
 
     def at(self, step: Array | int) -> Self:
         return jax.tree.map(lambda rows: lax.dynamic_index_in_dim(rows, step, keepdims=False), self)
@@ -36,16 +40,18 @@ def draw_windows(method: Method, key: Array, data: RunData) -> Draws:
     # One draw for all three streams, used or not, so that methods with one seed see the same batches.
     bits = random_bits(key, method.steps, 3 * method.batch_size + 2)
     numbers = jnp.split((bits[:, 2:] >> 1).astype(jnp.int32), 3, axis=1)
-    starts, labels, target_rows = [], [numbers[0][:, :0]], None
+    drawn, labels, target_rows = [], [numbers[0][:, :0]], None
     for stream, number in zip(streams, numbers, strict=True):
         if stream is not None:
             rows = lax.rem(number, stream.count)
-            starts.append(stream.starts[rows])
-            if stream.labels is None:
+            windows = stream.take(rows)
+            drawn.append((windows.starts, windows.lengths))
+            if windows.labels is None:
                 target_rows = rows
             else:
-                labels.append(stream.labels[rows])
-    return Draws(bits[:, :2], jnp.concatenate(starts, axis=1), jnp.concatenate(labels, axis=1), target_rows)
+                labels.append(windows.labels)
+    starts, lengths = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *drawn)
+    return Draws(bits[:, :2], starts, lengths, jnp.concatenate(labels, axis=1), target_rows)
 
 
 class Sampler:
@@ -63,7 +69,7 @@ class Sampler:
 
     def __call__(self, draw: Draws, pseudo_labels: Array | None = None) -> Minibatch:
         """`pseudo_labels` has a row for each window of the target stream."""
-        windows = gather_windows(self.plain, draw.starts, self.task.window)
+        windows = gather_windows(self.plain, draw.starts, self.task.window, draw.lengths)
         drawn = None if pseudo_labels is None or draw.target_rows is None else pseudo_labels[draw.target_rows]
         augmented = self._augment(draw) if self.method.augment else None
         return Minibatch(windows, draw.labels, augmented, drawn, self.among)
@@ -73,7 +79,9 @@ class Sampler:
         length, groups = max(round(self.method.crop * window), 1), self.task.featurizer.drift_groups
         # Scaling each window as it is drawn spares a copy of every view.
         scaler = self._scaler(draw.starts, frames.ndim)
-        return augment_windows(draw.key, frames, draw.starts, window, length, self.noise, groups, scaler)
+        return augment_windows(
+            draw.key, frames, draw.starts, window, length, self.noise, groups, scaler, draw.lengths
+        )
 
     def _scaler(self, positions: Array, ndim: int) -> Scaler:
         source, target = self.scalers

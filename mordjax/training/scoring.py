@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from mordjax.features import Scaler
+from mordjax.features import Scaler, gather_windows
 from mordjax.models import Recogniser
-from mordjax.models.tuned import slide
+from mordjax.models.tuned import slide, tuned_kernels
 
 BLOCK_WINDOWS = 1_024
+BLOCK_CLIPS = 64
 
 
 def score_windows(
@@ -51,3 +52,24 @@ def score_windows(
     )
     embeddings, logits = lax.fori_loop(0, -(-(count if needed is None else needed) // size), fill, blank)
     return embeddings[:count], logits[:count]
+
+
+def score_clips(
+    recogniser: Recogniser,
+    variables: dict[str, Any],
+    frames: Array,
+    starts: Array,
+    lengths: Array,
+    window: int,
+) -> tuple[Array, Array]:
+    """Embeddings and logits of clips of scaled frames, each resampled to `window`. Pure.
+
+    Their number is a multiple of `BLOCK_CLIPS`.
+    """
+
+    def block(clips: tuple[Array, Array]) -> Any:
+        with tuned_kernels():
+            return recogniser.apply(variables, gather_windows(frames, clips[0], window, clips[1]))
+
+    embeddings, logits = lax.map(block, (starts.reshape(-1, BLOCK_CLIPS), lengths.reshape(-1, BLOCK_CLIPS)))
+    return embeddings.reshape(len(starts), -1), logits.reshape(len(starts), -1)

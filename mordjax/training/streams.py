@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mordjax.features import Featurizer, gather_windows
+from mordjax.features import ClipFeatures, Featurizer, gather_windows
 
 SAMPLE_FRAMES = 4_096
 
@@ -16,26 +16,31 @@ class Task(NamedTuple):
 
     featurizer: Featurizer
     window: int
+    """The frames that the network sees. Clips are resampled to this many."""
     classes: int
+
+    @property
+    def is_clips(self) -> bool:
+        return isinstance(self.featurizer, ClipFeatures)
 
 
 class Stream(NamedTuple):
-    """Windows to draw from: the first `count` rows are real, the rest padding."""
+    """Windows to draw from: the first `count` rows are real, the rest padding. Clips have `lengths`."""
 
     starts: Array
     labels: Array | None
     count: Array  # type: ignore[assignment]
+    lengths: Array | None = None
+
+    def take(self, rows: Array) -> "Stream":
+        """The windows at these positions. Any leading axes of `rows` make it a stack of streams."""
+        count = jnp.full(rows.shape[:-1], rows.shape[-1], jnp.int32)
+        return jax.tree.map(lambda x: x[rows], self._replace(count=self.starts))._replace(count=count)
 
     def sample(self, size: int) -> "Stream":
         """`size` windows, spread evenly."""
         positions = (jnp.arange(size, dtype=jnp.float32) + 0.5) / size
-        rows = (positions * self.count.astype(jnp.float32)).astype(jnp.int32)
-        return Stream(self.starts[rows], None if self.labels is None else self.labels[rows], jnp.int32(size))
-
-    def in_pieces(self, size: int) -> "Stream":
-        """A stream without padding, cut into streams of `size` along a new first axis."""
-        rows = jax.tree.map(lambda x: x.reshape(-1, size), self._replace(count=jnp.zeros_like(self.starts)))
-        return rows._replace(count=jnp.full(len(rows.starts), size))
+        return self.take((positions * self.count.astype(jnp.float32)).astype(jnp.int32))
 
     def classes_present(self, classes: int) -> Array:
         """(classes,) whether each has a window."""
@@ -45,11 +50,13 @@ class Stream(NamedTuple):
     def windows(self, frames: Array, window: int) -> Array:
         """The undegraded windows."""
         # The first view leads the array, so it need not be copied out.
-        return gather_windows(frames.reshape(-1, *frames.shape[2:]), self.starts, window)
+        return gather_windows(frames.reshape(-1, *frames.shape[2:]), self.starts, window, self.lengths)
 
     def sample_frames(self, frames: Array, window: int) -> Array:
         """One undegraded frame from each of `SAMPLE_FRAMES` windows."""
-        return frames[0, self.sample(SAMPLE_FRAMES).starts + jnp.arange(SAMPLE_FRAMES) % window]
+        sample = self.sample(SAMPLE_FRAMES)
+        lengths = window if sample.lengths is None else sample.lengths
+        return frames[0, sample.starts + jnp.arange(SAMPLE_FRAMES, dtype=jnp.int32) % lengths]
 
 
 class RunData(NamedTuple):

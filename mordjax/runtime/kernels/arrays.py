@@ -40,7 +40,7 @@ def random_bits(key: Array, *shape: int) -> Array:
 
 
 def softmax_cross_entropy(logits: Array, targets: Array) -> Array:
-    """`optax.softmax_cross_entropy` of (batch, classes). With the batch last, each row has a register's lane."""
+    """`optax.softmax_cross_entropy` of (batch, classes). With the batch last, each row has its own lane."""
     return optax.softmax_cross_entropy(materialize(logits.T), targets.T, axis=0)
 
 

@@ -1,0 +1,78 @@
+"""A model applied to a whole recording for its events, and to a whole dataset for its scores."""
+
+import numpy as np
+
+from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker
+from mordjax.classifier.network import Inputs
+from mordjax.classifier.predictor import PathLike, Predictor, content_id
+from mordjax.classifier.scores import LEARNED, MAYBE_LEARNED, NOT_LEARNED, Score, Scorer
+from mordjax.data import Dataset, Timeline, load_dataset
+from mordjax.features import featurize
+from mordjax.recording import Recording
+from mordjax.runtime import setup
+
+
+def find_events(
+    model: Predictor, recording: Recording, reject: float | None, rules: EventRules
+) -> list[Event]:
+    """What an `EventStream` gives for the same frames."""
+    model.threshold(reject)
+    frames = list(zip(recording.frame_numbers.tolist(), recording.counts.tolist(), strict=True))
+    if model.is_clips:
+        tracker = ClipTracker(rules)
+        spans = [*(tracker.push(position, *frame) for position, frame in enumerate(frames)), tracker.flush()]
+        clips = [_clip(recording, span) for span in spans if span]
+        events = [
+            Event(
+                int(clip.frame_numbers[0]),
+                int(clip.frame_numbers[-1]),
+                found.labels[0],
+                float(found.confidence[0]),
+            )
+            for clip, found in zip(clips, model.answer(clips, reject) if clips else (), strict=True)
+        ]
+        return [event for event in events if event.label != rules.empty_class]
+
+    window, answers = model.network.window, {}
+    lasts = [last for first, stop in recording.segments.tolist() for last in range(first + window - 1, stop)]
+    if lasts:
+        (found,) = model.answer([recording], reject)
+        answers = dict(zip(lasts, zip(found.labels, found.confidence.tolist(), strict=True), strict=True))
+    stays = StayTracker(rules)
+    ended = [event for i, frame in enumerate(frames) for event in stays.push(*frame, answers.get(i))]
+    return ended + stays.flush()
+
+
+def _clip(recording: Recording, span: Span) -> Recording:
+    """By position, since a counter that was reset gives several frames one number."""
+    offsets = recording.offsets[span.first : span.last + 2]
+    channels = {name: values[offsets[0] : offsets[-1]] for name, values in recording.channels.items()}
+    numbers = recording.frame_numbers[span.first : span.last + 1]
+    return Recording(numbers, offsets - offsets[0], channels, recording.frame_period, recording.name)
+
+
+def read_dataset(model: Predictor, source: Dataset | PathLike) -> Dataset:
+    data = load_dataset(source)
+    return data.with_recordings([model.read(entry.recording) for entry in data.entries])
+
+
+def evaluate_recordings(model: Predictor, data: Dataset) -> tuple[Score, ...]:
+    """Scores on a dataset that was `read`. The recordings that the model learned from are scored apart."""
+    setup()
+    data = data.subset(i for i, entry in enumerate(data.entries) if entry.classes)
+    if not len(data):
+        return ()
+    timeline = Timeline(data, model.window)
+    scorer = Scorer(
+        timeline, Inputs(featurize(model.featurizer, timeline.recordings), timeline.lengths), model.classes
+    )
+    known = set() if model.learned is None else {row.tobytes() for row in model.learned}
+    is_learned = np.array([content_id(r, model.channels[0]).tobytes() in known for r in timeline.recordings])
+    parts = {MAYBE_LEARNED if model.learned is None else NOT_LEARNED: ~is_learned, LEARNED: is_learned}
+    scores = []
+    for measured_on, chosen in parts.items():
+        rows = np.flatnonzero(chosen).tolist()
+        scores.append(
+            scorer.score(model.network, timeline.windows_of(rows), data.name, measured_on, "", rows)
+        )
+    return tuple(score for score in scores if score)

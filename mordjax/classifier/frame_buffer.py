@@ -1,0 +1,174 @@
+"""The latest frames of a live stream, with their features, and a model's answer for some of them."""
+
+import warnings
+from collections import deque
+from itertools import islice
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from mordjax.classifier.confidence import Novelty, softmax
+from mordjax.classifier.events import Event, Span
+from mordjax.classifier.predictions import UNKNOWN
+from mordjax.classifier.predictor import Predictor
+from mordjax.errors import DataWarning
+from mordjax.features import ClipFeatures, Featurizer, Scaler, require_channels
+from mordjax.features.blocks import Features
+from mordjax.features.clips import frame_featurizer
+from mordjax.features.windows import resampled
+from mordjax.models import Recogniser
+from mordjax.recording import MAX_FRAME_POINTS, Frame, Recording, starts_segment
+from mordjax.runtime import get_program, setup
+
+NAME = "The stream"
+POINT_CAPACITIES = (128, 1_024, MAX_FRAME_POINTS)
+"""A frame is padded to the first of these that holds it. Each has its program, compiled in advance."""
+GARBLED_FRAMES = 10
+ENOUGH_POINTS = 40
+"""The first frames are compared with the training data once they hold this many."""
+CHECKED_FRAMES, CHECK_INTERVAL = 100, 300
+"""From then on, the latest frames are compared at intervals, both counted in frames with points."""
+
+
+class _Seen(NamedTuple):
+    """A frame that was kept. `points` is (channels, points)."""
+
+    number: int
+    step: int
+    points: Features
+    features: Features
+
+
+class FrameBuffer:
+    """It keeps the latest `size` frames. Making one compiles all that it will need."""
+
+    def __init__(self, model: Predictor, reject: float | None, frame_period: float, size: int) -> None:
+        setup()
+        self.model, self.frame_period, self._threshold = model, frame_period, model.threshold(reject)
+        self.notes: dict[str, str] = {}
+        network, inner = model.network, frame_featurizer(model.featurizer)
+        self._frames: deque[_Seen] = deque(maxlen=size)
+        self._recent: deque[Features] = deque(maxlen=CHECKED_FRAMES)
+        self.kept = self._unbroken = self._lacking = self._checks = self._unchecked = 0
+
+        variables = {"params": network.params, **network.state}
+        self._weights = jax.device_put(
+            (variables, network.scaler, model.novelty, np.float32(model.temperature))
+        )
+        describe, window = (
+            get_program(_describe, inner),
+            np.zeros((network.window, *model.featurizer.shape), np.float32),
+        )
+        compiling = [
+            describe.compile(np.zeros((len(model.channels), size), np.float32), *np.zeros(2, np.int32))
+            for size in POINT_CAPACITIES
+        ]
+        self._judge = get_program(_judge, network.recogniser).compile(*self._weights, window).result()
+        self._describers = [future.result() for future in compiling]
+
+    def add(self, frame: Frame) -> tuple[int, bool]:
+        """Keep a frame's features. Gives its count of points, and whether it was kept."""
+        number, points = int(frame.number), self._points(frame)
+        if points is None or not (points.size or self.model.keeps_empty_frames):
+            return 0, False
+        step = number - self._frames[-1].number if self._frames else 0
+        if starts_segment(step, self.frame_period):
+            step = self._unbroken = 0
+        self._frames.append(_Seen(number, step, points, self._features(points, step)))
+        self.kept, self._unbroken = self.kept + 1, self._unbroken + 1
+        if points.size:
+            self._watch(points)
+        return points.shape[1], True
+
+    def recognise_window(self) -> tuple[str, float] | None:
+        """The label and confidence of the latest window; None until one is full."""
+        window = self.model.network.window
+        if self._unbroken < window:
+            return None
+        latest = islice(self._frames, len(self._frames) - window, None)
+        return self._recognise(np.array([seen.features for seen in latest]))
+
+    def recognise_clip(self, span: Span) -> Event:
+        """`span` counts the frames that were kept."""
+        featurizer, window, gone = (
+            self.model.featurizer,
+            self.model.network.window,
+            self.kept - len(self._frames),
+        )
+        assert isinstance(featurizer, ClipFeatures)
+        first, *rest = clip = list(islice(self._frames, span.first - gone, span.last + 1 - gone))
+        # As a clip of its own, it has no frame before its first.
+        features = np.array([self._features(first.points, 0), *(seen.features for seen in rest)])
+        timed = featurizer.with_timing(features, np.array([0, *(seen.step for seen in rest)]))
+        answer = self._recognise(timed[resampled(np.arange(window), window, len(clip))])
+        return Event(first.number, clip[-1].number, *answer)
+
+    def _features(self, points: Features, step: int) -> Features:
+        count = points.shape[1]
+        program = int(np.searchsorted(POINT_CAPACITIES, count))
+        padded = np.zeros((len(points), POINT_CAPACITIES[program]), np.float32)
+        padded[:, :count] = points
+        return np.asarray(self._describers[program](padded, np.int32(count), np.int32(step)))
+
+    def _recognise(self, window: Features) -> tuple[str, float]:
+        probabilities, novelty = map(np.asarray, self._judge(*self._weights, window))
+        label = UNKNOWN if novelty > self._threshold else self.model.classes[probabilities.argmax()]
+        return label, float(probabilities.max())
+
+    def _points(self, frame: Frame) -> Features | None:
+        """The frame's points as a file's reader would keep them, or None if it was garbled."""
+        channels = self.model.channels
+        if not (count := max(map(len, frame.channels.values()), default=0)):
+            return np.zeros((len(channels), 0), np.float32)
+        # A garbled packet can lose a channel. A radar that never sends it is refused.
+        self._lacking = 0 if frame.channels.keys() >= set(channels) else self._lacking + 1
+        if self._lacking:
+            if not self._recent or self._lacking > GARBLED_FRAMES:
+                require_channels(self.model.featurizer, frame.channels, NAME)
+            return None
+        kept = Recording.from_runs(np.full(count, frame.number), frame.channels, name=NAME)
+        return np.array([kept.channels[name] for name in channels]) if len(kept) else None
+
+    def _watch(self, points: Features) -> None:
+        """A wrong unit or a missing axis is there from the start, and is refused. Later ones are noted."""
+        self._recent.append(points)
+        self._unchecked += 1
+        counts = [frame.shape[1] for frame in self._recent] if not self._checks else []
+        is_first = (
+            sum(counts) >= ENOUGH_POINTS
+            and len(counts) >= min(self.model.network.window, CHECKED_FRAMES) // 2
+        )
+        if not (is_first or self._unchecked >= CHECK_INTERVAL):
+            return
+        model, offsets = self.model, np.cumsum([0, *(frame.shape[1] for frame in self._recent)])
+        channels = dict(zip(model.channels, np.concatenate(self._recent, axis=1), strict=True))
+        recent = Recording(np.arange(len(self._recent)), offsets, channels, self.frame_period, NAME)
+        if self._checks:
+            found = {quantity: text for quantity, text, _ in model.ranges.departures(recent, model.channels)}
+        else:
+            found = {note.subject: note for note in model.check(recent)}
+        self._checks, self._unchecked = self._checks + 1, 0
+        # Stray points in an empty scene come one to a frame, which in a file would mean a misread column.
+        for quantity in found.keys() - self.notes.keys() - {"count"}:
+            self.notes[quantity] = found[quantity]
+            warnings.warn(f"{NAME}: {found[quantity]}", DataWarning, stacklevel=5)
+
+
+def _describe(featurizer: Featurizer, points: Array, count: Array, step: Array) -> Array:
+    frame = (count <= np.arange(points.shape[1], dtype=np.int32)).astype(np.int32)
+    features = featurizer(dict(zip(featurizer.channels, points, strict=True)), frame, step[None])
+    return features[0].astype(np.float32)
+
+
+def _judge(
+    recogniser: Recogniser,
+    variables: Any,
+    scaler: Scaler,
+    novelty: Novelty,
+    temperature: Array,
+    window: Array,
+) -> tuple[Array, Array]:
+    outputs: Any = recogniser.apply(variables, scaler(window[None]))
+    return softmax(outputs[1] / temperature)[0], novelty(*outputs)[0]
