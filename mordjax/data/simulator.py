@@ -1,6 +1,6 @@
 """Point clouds derived from radar physics, for the paper's two set-ups. See docs/simulator.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, Recording
+from mordjax.recording.profile import RangeProfile
 
 Array = NDArray[Any]
 
@@ -23,7 +24,8 @@ LINK = 0.016 * 10**2 * WAVELENGTH**2 * 0.005 / ((4 * np.pi) ** 3 * 4e-21 * 20 * 
 LEAKAGE = 1e-6  # the share of all echoes that phase noise and sidelobes put in each cell
 ANTENNAS, BEAMWIDTHS = 16, (0.17, 0.6)  # the virtual array; radians in azimuth and elevation
 GUARD, TRAINING, THRESHOLD_DB, THERMAL_DB = 4, 8, 12.0, 30.0
-FRAMES, ANGLES = 200, (0, 3, 6, 9, 12, 15)
+PLACEMENTS, FRAMES, MAX_ANGLE = 24, 50, 15.0  # two minutes of each object
+TRACK = 0.25  # metres over which a moving radar drives
 STAND, ROBOT_HEIGHT = 3 * INCH, 7 * INCH
 
 
@@ -166,8 +168,8 @@ def echoes(scene: list[Scatterers], travel: Array) -> tuple[Array, Array]:
 
 def detect(
     power: Array, sines: Array, speed: Array, thermal_db: float, rng: np.random.Generator
-) -> tuple[Array, dict[str, Array]]:
-    """The frame numbers and channels of the cells that pass a smallest-of CFAR test, as TI's demo runs it."""
+) -> Recording:
+    """The range profile, and as points the cells that pass a smallest-of CFAR test, as TI's demo runs it."""
     power = power.astype(np.float32)
     level = power + 1 + LEAKAGE * power.sum(1, keepdims=True)
     spread = np.sqrt((1 - (power / level) ** 2) / ANTENNAS)  # of a power averaged over the antennas
@@ -185,7 +187,7 @@ def detect(
     )
     sideways /= np.maximum(np.hypot(*sideways), 1)
     forward = np.sqrt(np.maximum(1 - (sideways**2).sum(0), 0))
-    return frame, {
+    channels = {
         "x": cell * RANGE_BIN * sideways[0],
         "y": cell * RANGE_BIN * forward,
         "z": cell * RANGE_BIN * sideways[1],
@@ -193,10 +195,13 @@ def detect(
         "snr": snr.round(1),
         "noise": (noise[frame, cell] + thermal_db).round(1),
     }
+    recording = Recording.from_runs(frame, channels, name="simulated")
+    levels = (decibels[recording.frame_numbers] + thermal_db).astype(np.float32)
+    return replace(recording, profile=RangeProfile(levels, RANGE_BIN * np.arange(BINS, dtype=np.float32)))
 
 
 def record_setup(name: str, ambience: str, inches: int, rng: np.random.Generator) -> list[Entry]:
-    """Set the radar up once, then show it every object at every angle over the same piece of floor."""
+    """Set the radar up once, record the empty scene, then show it every object over the same floor."""
     experiment = SIMULATIONS[name]
     looks_down = experiment.speed == 0
     gain_db, thermal_db = rng.normal(0, 1.5), rng.normal(THERMAL_DB, 1.0)
@@ -204,16 +209,21 @@ def record_setup(name: str, ambience: str, inches: int, rng: np.random.Generator
     floor = floor_scatterers(FLOORS[ambience], distance if looks_down else ROBOT_HEIGHT, looks_down, rng)
     nominal = np.array([0, distance - STAND if looks_down else distance, 0])
     speed = np.where(np.arange(FRAMES) < FRAMES // 2, experiment.speed, -experiment.speed)
-    travel = np.zeros(1) if looks_down else (speed.cumsum() - speed.cumsum().mean()) * FRAME_PERIOD
+    drive = (speed.cumsum() - speed.cumsum().mean()) * FRAME_PERIOD
 
-    entries = []
-    for (label, parts), angle in product(experiment.objects.items(), ANGLES):
-        place = rng.normal(nominal, (0.01, 0.003, 0.01))
-        yaw, lean = np.radians(rng.normal((angle, 0), 1.0))
-        power, sines = echoes([floor, *(part_scatterers(p, place, yaw, lean, rng) for p in parts)], travel)
+    def record(scene: list[Scatterers], title: str) -> Recording:
+        travel = np.zeros(1) if looks_down else drive + rng.uniform(-0.5, 0.5) * (TRACK - np.ptp(drive))
+        power, sines = echoes(scene, travel)
         drift_db = rng.normal(gain_db, 0.3) + rng.normal(0, 0.02, (FRAMES, 1)).cumsum(0)
-        points = detect(power * 10 ** (drift_db / 10), sines, speed, thermal_db, rng)
-        recording = Recording.from_points(*points, name=f"{name}/{ambience}_{inches}in_{label}_{angle}deg")
+        recording = detect(power * 10 ** (drift_db / 10), sines, speed, thermal_db, rng)
+        return replace(recording, name=f"{name}/{ambience}_{inches}in_{title}")
+
+    entries, background = [], record([floor], "empty")
+    for (label, parts), placement in product(experiment.objects.items(), range(PLACEMENTS)):
+        place = rng.normal(nominal, (0.01, 0.003, 0.01))
+        yaw, lean = np.radians([rng.uniform(0, MAX_ANGLE), rng.normal(0, 1.0)])
+        scene = [floor, *(part_scatterers(part, place, yaw, lean, rng) for part in parts)]
+        recording = replace(record(scene, f"{label}_{placement:02}"), background=background)
         entries.append(Entry(recording, label, {"ambience": ambience, experiment.factor: str(inches)}))
     return entries
 

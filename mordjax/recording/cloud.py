@@ -16,6 +16,7 @@ from mordjax.recording.damage import drop_impossible
 from mordjax.recording.frame_labels import Labels, RowLabels
 from mordjax.recording.log import EMPTY, HELD, LOST, EmptyRows, FrameLog
 from mordjax.recording.order import order_rows
+from mordjax.recording.profile import RangeProfile
 from mordjax.recording.source import TableSource
 from mordjax.recording.stretch import Bound, Stretch, blank_log, describe_stretch, find_ticks, parse_bound
 
@@ -72,6 +73,10 @@ class Recording:
     """Where it lies in its file, if it was cut from one."""
     log: FrameLog | None = field(default=None, repr=False)
     """All the frames of its file, where it does not hold them all."""
+    profile: RangeProfile | None = field(default=None, repr=False)
+    """A row for each of its frames, where the radar sent one."""
+    background: "Recording | None" = field(default=None, repr=False)
+    """The same place with nothing in it."""
 
     @classmethod
     def from_points(
