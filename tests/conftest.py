@@ -1,3 +1,4 @@
+import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,7 @@ def pytest_configure(config):
     environment.setenv("XDG_CACHE_HOME", cache.name)
     config.add_cleanup(cache.cleanup)
     config.add_cleanup(environment.undo)
+    gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.
 
 
 def pytest_collection_finish():
@@ -25,6 +27,15 @@ def pytest_collection_finish():
         from mordjax.training import setup
 
         setup()
+
+
+@pytest.fixture
+def tuned():
+    """For a test of what only the tuned kernels and options do."""
+    from mordjax.runtime.tuning import tuning_applies
+
+    if not tuning_applies():
+        pytest.skip("tuning is off, or this is no CPU")
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,12 @@ import os
 
 import pytest
 
-from mordjax.cli.app import run
+from mordjax.cli import run
 from mordjax.files import replacing
 
 
-@pytest.mark.parametrize(("code", "mend"), [(errno.ENOSPC, "Free some space"), (errno.EACCES, "permissions")])
-def test_a_failed_write_names_the_users_file_and_keeps_it(tmp_path, code, mend):
+@pytest.mark.parametrize(("code", "fix"), [(errno.ENOSPC, "Free some space"), (errno.EACCES, "permissions")])
+def test_a_failed_write_names_the_users_file_and_keeps_it(tmp_path, code, fix):
     (path := tmp_path / "answers.csv").write_text("old")
 
     def write():
@@ -17,5 +17,5 @@ def test_a_failed_write_names_the_users_file_and_keeps_it(tmp_path, code, mend):
 
     with pytest.raises(SystemExit) as ended:
         run(write)
-    assert ended.value.code.startswith(f"error: {path}: {os.strerror(code)}.") and mend in ended.value.code
+    assert ended.value.code.startswith(f"error: {path}: {os.strerror(code)}.") and fix in ended.value.code
     assert path.read_text() == "old"

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 from manual import examples, invoke, page
 
 import mordjax as mj
 from mordjax.data import write_table
+from mordjax.training import DEFAULT_METHODS
 
-QUICK = {"study": ["--dry-run"], "train": ["--method", "mlp+scaling", "--steps", "200"]}
+QUICK = {"study": ["--steps", "10", "--seeds", "1"], "train": ["--steps", "40"]}
 
 
 def test_the_three_jobs(tmp_path, monkeypatch):
@@ -33,6 +35,11 @@ def test_the_three_jobs(tmp_path, monkeypatch):
         assert result.exit_code == 0, result.output
         shown[command] = result.stdout
     assert all(name in shown["study"] for name in ("micro-F1 across height", "ssda@10", "adapt"))
+    runs = pd.read_csv("heights/results.csv")
+    assert set(runs["method"]) == set(DEFAULT_METHODS) and Path("heights/report.html").exists()
+    # So few steps may leave a run that has collapsed.
+    assert {"ok"} <= set(runs["status"]) <= {"ok", "collapsed"}
+    assert shown["train"].startswith("adapt: walk, wave")
     assert "Audit: no problems" in shown["inspect"]
     assert "first.csv: wave" in shown["predict"] and "second.csv: walk" in shown["predict"]
     assert onnxruntime.InferenceSession("model.onnx").get_outputs()[0].shape == [2]

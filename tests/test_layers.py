@@ -3,14 +3,18 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 import mordjax
 
 ROOT = Path(mordjax.__file__).parent
 ORDER = (
-    *("errors", "files", "recording", "capture", "data"),
-    *("compiling", "features", "models", "training", "classifier", "report", "study", "cli"),
+    *("version", "errors", "files", "recording", "capture", "data"),
+    *("runtime", "features", "models", "adaptation", "training", "pipeline"),
+    *("export", "classifier", "report", "study", "cli"),
 )
 FILES = sorted(file for file in ROOT.rglob("*.py") if file.parent != ROOT or not file.stem.startswith("__"))
 
@@ -29,11 +33,25 @@ def imports_of(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def module_of(file, root=ROOT):
+    return ".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def find_circle(root):
+    """Modules that import each other, or None. A name that is no module stands for the one that holds it."""
+    files = {module_of(file, root): file for file in root.rglob("*.py")}
+    needs = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imports_of(file)}
+        for module, file in files.items()
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        return error.args[1]
+
+
 def import_and_run(layers, before, after):
-    names = [
-        ".".join(f.relative_to(ROOT.parent).with_suffix("").parts) for f in FILES if layer_of(f) in layers
-    ]
-    imports = "\n".join(f"import {name.removesuffix('.__init__')}" for name in names)
+    imports = "\n".join(f"import {module_of(file)}" for file in FILES if layer_of(file) in layers)
     done = subprocess.run(
         [sys.executable, "-c", f"{before}\n{imports}\n{after}"], capture_output=True, text=True
     )
@@ -49,6 +67,34 @@ def test_imports_point_up_the_layers():
             package, _, inner = name.partition(".")
             if package == "mordjax" and (inner := inner.partition(".")[0]) not in ("", "__version__"):
                 assert ORDER.index(homes.get(inner, inner)) <= ORDER.index(layer_of(file)), (file, name)
+
+
+def test_no_modules_import_each_other():
+    assert find_circle(ROOT) is None
+
+
+@pytest.mark.parametrize(
+    "back",
+    [
+        "def later():\n    from package.one import thing",
+        "if TYPE_CHECKING:\n    import package.one",
+        "from package import thing",
+    ],
+)
+def test_a_circle_is_found_however_it_is_closed(back, tmp_path):
+    (root := tmp_path / "package").mkdir()
+    files = {"__init__": "from package.one import thing", "one": "from package import two", "two": back}
+    for name, text in files.items():
+        (root / f"{name}.py").write_text(text)
+    assert {"package.one", "package.two"} <= set(find_circle(root))
+
+
+def test_layout_hints_stay_in_the_runtime():
+    def names_in(file):
+        nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        return {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+
+    assert {layer_of(file) for file in FILES if "materialize" in names_in(file)} == {"runtime"}
 
 
 def test_reading_capturing_and_reporting_load_no_jax():

@@ -1,11 +1,16 @@
+import json
 from dataclasses import replace
 from itertools import product
 
+import jax
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import mordjax as mj
 from mordjax.capture import encode_frame
+from mordjax.classifier.description import arrays
 from mordjax.training import presets
 
 CLASSES = {"coin": (0.03, 0.0), "fan": (0.1, 0.8), "wall": (0.3, -0.5)}
@@ -76,13 +81,68 @@ def edit():
     return edited
 
 
+@pytest.fixture(scope="session")
+def convert():
+    """A recording with some channels put through functions. None drops a channel."""
+
+    def converted(recording, **changes):
+        channels = {name: changes.get(name, np.copy) for name in recording.channels}
+        kept = {name: change(recording.channels[name]) for name, change in channels.items() if change}
+        return replace(recording, channels=kept)
+
+    return converted
+
+
+@pytest.fixture(scope="session")
+def same():
+    """Whether two models hold the very same numbers."""
+
+    def compare(one, other):
+        numbers = (jax.tree.leaves([arrays(m), m.network.scaler, m.temperature]) for m in (one, other))
+        return all(np.array_equal(a, b) for a, b in zip(*numbers, strict=True))
+
+    return compare
+
+
+@pytest.fixture(scope="session")
+def accuracy():
+    """On the recordings marked test."""
+    return lambda model, data: np.mean(
+        [model.predict(e.recording).labels == e.label for e in data.entries if e.split == "test"]
+    )
+
+
+@pytest.fixture(scope="session")
+def assert_onnx_agrees():
+    """Compare an exported file with its model on every window of a recording, and give its metadata."""
+
+    def check(model, seen, path):
+        onnx.checker.check_model(path, full_check=True)
+        session, results = onnxruntime.InferenceSession(path), []
+        points = np.column_stack([seen.channels[name] for name in model.channels])
+        for first in (i for begin, end in seen.segments for i in range(begin, end - model.window + 1)):
+            frames = slice(first, first + model.window)
+            inputs = {
+                "points": points[seen.offsets[first] : seen.offsets[frames.stop]],
+                "frame": np.repeat(np.arange(model.window, dtype=np.int32), seen.counts[frames]),
+                "steps": seen.steps[frames].astype(np.int32),
+            }
+            results.append(session.run(["probabilities", "novelty"], inputs))
+        probabilities, novelty = zip(*results, strict=True)
+        np.testing.assert_allclose(probabilities, model.predict(seen).probabilities, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(novelty, model.novelty_of(seen), rtol=1e-3)
+        return {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
+
+    return check
+
+
 @pytest.fixture(scope="package", autouse=True)
 def short_training():
     """The presets with fewer steps, so that the commands' defaults share the fixtures' compiled programs."""
     with pytest.MonkeyPatch.context() as patch:
         for name, steps in {"mlp": 300, "cnn": 300, "tcn": 60}.items():
             patch.setitem(presets.MODELS, name, replace(presets.MODELS[name], steps=steps))
-        patch.setitem(presets.LOSSES["selftrain"], "steps", 60)
+        patch.setitem(presets.OTHER_CHANGES["selftrain"], "steps", 59)
         patch.setattr("mordjax.classifier.retargeting.STEPS", 30)
         yield
 

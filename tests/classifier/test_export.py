@@ -1,48 +1,59 @@
-import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
-from mordjax.classifier.translation import translate
 
 import mordjax as mj
+from mordjax.export import operators
+from mordjax.export.translation import translate
 
 FORMAT1 = Path(__file__).parent / "format1"
 
 
-def assert_agrees(model, seen, path):
-    model.export(path)
-    onnx.checker.check_model(path, full_check=True)
-    session, results = onnxruntime.InferenceSession(path), []
-    points = np.column_stack([seen.channels[name] for name in model.channels])
-    for first in (i for begin, end in seen.segments for i in range(begin, end - model.window + 1)):
-        frames = slice(first, first + model.window)
-        inputs = {
-            "points": points[seen.offsets[first] : seen.offsets[frames.stop]],
-            "frame": np.repeat(np.arange(model.window, dtype=np.int32), seen.counts[frames]),
-            "steps": seen.steps[frames].astype(np.int32),
-        }
-        results.append(session.run(["probabilities", "novelty"], inputs))
-    probabilities, novelty = zip(*results, strict=True)
-    np.testing.assert_allclose(probabilities, model.predict(seen).probabilities, atol=1e-4, rtol=0)
-    np.testing.assert_allclose(novelty, model.novelty_of(seen), rtol=1e-3)
-    return {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
+TRAIN_AND_EXPORT = """
+import jax, mordjax as mj
+model = mj.fit("lab", method="mlp", window=10, steps=100)
+assert jax.config.values["jax_enable_x64"]
+model.save("model")
+model.export("model.onnx")
+"""
 
 
 @pytest.mark.parametrize("name", ["cnn", "robust", "adapt"])
-def test_onnxruntime_agrees_with_jax(request, name, troubled, tmp_path):
+def test_onnxruntime_agrees_with_jax(request, name, troubled, tmp_path, assert_onnx_agrees):
     model = request.getfixturevalue(name)
     (tmp_path / "seen.dat").write_bytes(troubled)
-    facts = assert_agrees(model, mj.read_recording(tmp_path / "seen.dat"), tmp_path / "model.onnx")
+    model.export(path := tmp_path / "model.onnx")
+    facts = assert_onnx_agrees(model, mj.read_recording(tmp_path / "seen.dat"), path)
     assert (facts["classes"], facts["thresholds"]["0.05"]) == (list(model.classes), model.threshold(0.05))
 
 
 @pytest.mark.parametrize(("kind", "table"), [("points", "points.csv"), ("given", "features.csv")])
-def test_the_other_featurizers_export(kind, table, tmp_path):
-    assert_agrees(mj.load_model(FORMAT1 / kind), mj.read_recording(FORMAT1 / table), tmp_path / "model.onnx")
+def test_the_other_featurizers_export(kind, table, tmp_path, assert_onnx_agrees):
+    (model := mj.load_model(FORMAT1 / kind)).export(path := tmp_path / "model.onnx")
+    assert_onnx_agrees(model, mj.read_recording(FORMAT1 / table), path)
+
+
+def test_a_model_trained_in_64_bits_exports(lab, write_dataset, record, tmp_path, assert_onnx_agrees):
+    write_dataset(lab.where(height=7), tmp_path / "lab")
+    environment = os.environ | {"JAX_ENABLE_X64": "1"}
+    subprocess.run([sys.executable, "-c", TRAIN_AND_EXPORT], cwd=tmp_path, env=environment, check=True)
+    assert_onnx_agrees(mj.load_model(tmp_path / "model"), record("fan"), tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("operator", "message"), [("Cos", "does not give the model's answers"), ("Not", "onnxruntime refuses")]
+)
+def test_a_graph_that_fails_its_check_is_not_written(operator, message, tmp_path, monkeypatch):
+    monkeypatch.setitem(operators.ELEMENTWISE, "exp", operator)
+    with pytest.raises(mj.MordjaxError, match=f"{message}.*Nothing was written"):
+        mj.load_model(FORMAT1 / "given").export(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
 
 
 def test_export_replaces_only_an_export(cnn, tmp_path):

@@ -97,6 +97,14 @@ def test_ctrl_c_ends_training_at_once_and_says_so(command, saved, monkeypatch):
     assert (result.exit_code, result.stderr) == (130, "Stopped. Nothing was saved.\n")
 
 
-def test_retargeting_at_another_frame_rate_is_noted(saved, monkeypatch):
-    monkeypatch.setattr(mj.Model, "retarget", lambda model, *_: replace(model, frame_period=0.05))
-    assert "hall has a frame every 0.05 s" in invoke("retarget", saved, "hall", "--out", "new").stderr
+def test_retargeting_at_another_frame_rate_is_noted(robust, saved, lab, edit, monkeypatch):
+    faster = edit(lab.where(height=53), lambda e: {"recording": replace(e.recording, frame_period=0.05)})
+    monkeypatch.setattr("mordjax.classifier.retargeting.load_dataset", lambda _: faster)
+    assert "12.csv: it has a frame every 0.05 s" in invoke("retarget", saved, "hall", "--out", "new").stdout
+    assert (robust.frame_period, mj.load_model("new").frame_period) == (0.1, 0.05)
+
+
+def test_points_with_a_blank_cell_are_counted(saved):
+    table = "".join(f"{i // 10},0.1,1.{i},0.{i},0.5,{'' if i % 10 < 3 else 24.5},50.5\n" for i in range(200))
+    Path("gaps.csv").write_text(f"frame,x,y,z,velocity,snr,noise\n{table}")
+    assert "gaps.csv: 60 of 200 points (30%) were dropped" in invoke("predict", saved, "gaps.csv").stderr

@@ -15,7 +15,9 @@ import numpy as np
 import pytest
 
 import mordjax as mj
+from mordjax.classifier import storage
 from mordjax.classifier.confidence import Novelty
+from mordjax.classifier.description import VERSION
 from mordjax.classifier.network import blank_network
 from mordjax.data import write_table
 
@@ -25,7 +27,7 @@ SAVE_FOR_EVER = """
 import sys, dataclasses, jax, numpy, mordjax as mj
 old = mj.load_model(sys.argv[1])
 numpy.save(sys.argv[3], old.predict(sys.argv[2]).probabilities)
-negated = old.network._replace(params=jax.tree.map(numpy.negative, old.network.params))
+negated = dataclasses.replace(old.network, params=jax.tree.map(numpy.negative, old.network.params))
 new = dataclasses.replace(old, network=negated, temperature=7.0)
 while True:
     for model in (new, old):
@@ -72,7 +74,7 @@ def test_all_that_a_model_knows_survives(adapt, record, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     adapt.save(name := "run [1]/a\\b/50% {é} [a]#1?")
     loaded, seen = mj.load_model(name), record("fan", 53)
-    assert str(loaded) == str(adapt)
+    assert (str(loaded), loaded.scores, loaded.ranges) == (str(adapt), adapt.scores, adapt.ranges)
     assert (loaded.provenance, loaded.threshold(0.1)) == (adapt.provenance, adapt.threshold(0.1))
     np.testing.assert_array_equal(loaded.novelty_of(seen), adapt.novelty_of(seen))
     jax.tree.map(np.testing.assert_array_equal, loaded.memento, adapt.memento)
@@ -105,6 +107,20 @@ def test_a_failed_first_save_leaves_nothing(cnn, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_of_two_saves_that_race_for_a_new_folder_the_later_stands(cnn, robust, tmp_path, monkeypatch):
+    write = storage._write
+
+    def overtaken(model, path):
+        monkeypatch.setattr(storage, "_write", write)
+        write(model, path)
+        robust.save(tmp_path / "model")
+
+    monkeypatch.setattr(storage, "_write", overtaken)
+    cnn.save(tmp_path / "model")
+    assert mj.load_model(tmp_path / "model").provenance["method"] == "cnn"
+    assert os.listdir(tmp_path) == ["model"] and len(list(tmp_path.glob("model/weights-*"))) == 1
+
+
 def largest(folder):
     return max(folder.glob("weights-*/**/d/*"), key=lambda file: file.stat().st_size)
 
@@ -128,7 +144,7 @@ def flip_bits(file):
         (lambda f: rewrite(f, weights="../elsewhere"), "damaged"),
         (lambda f: rewrite(f, head=None), "damaged"),
         (lambda f: rewrite(f, classes=["coin", "fan"]), "do not fit"),
-        (lambda f: rewrite(f, version=2), "version 2.*Upgrade"),
+        (lambda f: rewrite(f, version=VERSION + 1), f"version {VERSION + 1}.*Upgrade"),
     ],
 )
 def test_damage_and_newer_formats_are_named(folder, damage, message):
@@ -150,7 +166,7 @@ def test_an_encoder_of_ones_own_is_passed_in(cnn, record, tmp_path):
     params = jax.tree.map(
         lambda x: np.random.default_rng(0).normal(size=x.shape).astype(x.dtype), blank.params
     )
-    network = blank._replace(params=params, scaler=cnn.network.scaler)
+    network = replace(blank, params=params, scaler=cnn.network.scaler)
     own = replace(cnn, network=network, novelty=Novelty(np.zeros((3, Mean.width)), np.eye(Mean.width)))
     own.save(tmp_path / "own")
     for wrong in (None, Mean(5)):

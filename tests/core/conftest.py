@@ -22,7 +22,7 @@ def object_at_rest(level, seed, frames, points=6):
     return Recording.from_points(np.repeat(np.arange(frames), points), channels)
 
 
-class Bench:
+class Trainer:
     """A dataset taken from points to batches of runs, as a study does."""
 
     def __init__(self, data, method):
@@ -62,5 +62,5 @@ def objects():
 
 
 @pytest.fixture(scope="session")
-def make_bench():
-    return Bench
+def make_trainer():
+    return Trainer

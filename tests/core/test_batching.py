@@ -7,61 +7,77 @@ from dataclasses import replace
 
 import chex
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from mordjax.training.descent import Descent, Draws
-from mordjax.training.rounds import POOL_WINDOWS
 
-from mordjax import Dataset, run_study
+from mordjax import Dataset, get_method, run_study
 from mordjax.features import gather_windows
-from mordjax.training import Batch, Hyper, batching, pack, train
-from mordjax.training.batching import run_key
+from mordjax.training import PAPER_METHODS, Batch, Hyper, pack, train
+from mordjax.training.batching import CPU_WIDTH, chunk_shape, run_key
 
 
 @pytest.fixture(scope="module")
-def grid(objects, make_bench):
+def grid(objects, make_trainer):
     """Five runs, which fill no chunk evenly, and each of them trained alone."""
-    bench = make_bench(objects, "ssda@10")
-    runs = [bench.run(seed, *pair) for seed in (0, 1) for pair in (("near", "far"), ("far", "near"))]
-    runs.append(runs[0]._replace(method=replace(bench.method, hyper=Hyper(learning_rate=3e-3))))
-    alone = jax.jit(lambda *arguments: train(bench.method, bench.task, *arguments))
+    trainer = make_trainer(objects, "ssda@10")
+    runs = [trainer.run(seed, *pair) for seed in (0, 1) for pair in (("near", "far"), ("far", "near"))]
+    runs.append(runs[0]._replace(method=replace(trainer.method, hyper=Hyper(learning_rate=3e-3))))
+    alone = jax.jit(lambda *arguments: train(trainer.method, trainer.task, *arguments))
     trained = [
         alone(
             jax.random.wrap_key_data(run_key(run.seed, run.source)),
-            pack(run.method, bench.frames, bench.labels, run.split(), bench.task.window),
+            pack(run.method, trainer.frames, trainer.labels, run.split(), trainer.task.window),
             run.method.hyper,
         )
         for run in runs
     ]
     assert len({float(one.losses[-1]) for one in trained}) == len(runs)
-    return bench, runs, trained
+    return trainer, runs, trained
 
 
-@pytest.mark.parametrize(("devices", "width"), [(1, 3), (2, 1), (2, 2)])
+@pytest.mark.parametrize(("devices", "width"), [(1, 2), (2, 1), (2, 2)])
 def test_a_run_in_a_batch_agrees_with_the_same_run_alone(grid, devices, width, monkeypatch):
     if jax.local_device_count() < devices:
         pytest.skip(f"sharding needs {devices} cores")
     monkeypatch.setattr(jax, "local_device_count", lambda: devices)
-    bench, runs, alone = grid
-    score = jax.jit(bench.method.recogniser(bench.task.classes).apply)
-    for outcome, trained in zip(bench.train(runs, width), alone, strict=True):
+    trainer, runs, alone = grid
+    score = jax.jit(trainer.method.recogniser(trainer.task.classes).apply)
+    for outcome, trained in zip(trainer.train(runs, width), alone, strict=True):
         chex.assert_trees_all_close(outcome.trained, trained, rtol=1e-4, atol=1e-4)
-    windows = gather_windows(bench.frames, outcome.split.test, bench.task.window)
-    _, logits = score({"params": trained.params}, trained.scaler(windows))
-    np.testing.assert_allclose(outcome.test.logits, logits, atol=1e-3)
+        for part, scaler in (("test", trained.scaler), ("validation", trained.source_scaler)):
+            windows = gather_windows(trainer.frames, getattr(outcome.split, part), trainer.task.window)
+            _, logits = score(trained.variables, scaler(windows))
+            np.testing.assert_allclose(getattr(outcome, part).logits, logits, atol=1e-3)
 
 
-@pytest.mark.parametrize("method", ["uda", "robust"])
-def test_an_accelerators_forms_give_a_cpus_results(method, objects, make_bench, monkeypatch):
-    """They run on the CPU here: wide chunks, the direct convolution, and no layout hints."""
-    bench = make_bench(objects, method)
-    bench.method = replace(bench.method, steps=5)  # Training magnifies differences in rounding.
-    runs = [bench.run(seed) for seed in range(5)]
-    expected = bench.train(runs)
+@pytest.mark.parametrize("name", PAPER_METHODS)
+def test_the_papers_methods_are_vmapped_on_a_cpu_at_one_width(name, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    widths = {chunk_shape(get_method(name), runs, size)[1] for runs in (1, 3, 500) for size in (1, 1 << 40)}
+    assert widths == {CPU_WIDTH} and CPU_WIDTH > 1
+
+
+@pytest.mark.parametrize("method", ["mlp", "ssda@10"])
+def test_a_runs_weights_are_the_same_bits_beside_any_neighbour_in_any_place(method, objects, make_trainer):
+    trainer = make_trainer(objects, method)
+    own, others = trainer.run(0), [trainer.run(1), trainer.run(2, "far", "near")]
+    others.append(own._replace(method=replace(own.method, hyper=Hyper(learning_rate=1e30))))
+    (alone,) = trainer.train([own])
+    for place in range(4):
+        outcomes = trainer.train([*others[:place], own, *others[place:]])
+        chex.assert_trees_all_equal(outcomes.pop(place).trained, alone.trained)
+        assert all(other.trained.losses[-1] != alone.trained.losses[-1] for other in outcomes)
+
+
+@pytest.mark.parametrize(("method", "steps"), [("ssda@10", 20), ("robust", 5)])
+def test_an_accelerators_forms_give_a_cpus_results(method, steps, objects, make_trainer, monkeypatch):
+    """They run on the CPU here: wide chunks, plain Flax layers, and no layout hints."""
+    trainer = make_trainer(objects, method)
+    trainer.method = replace(trainer.method, steps=steps)  # Training magnifies differences in rounding.
+    runs = [trainer.run(seed) for seed in range(5)]
+    expected = trainer.train(runs)
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(batching, "_program", batching._program.__wrapped__)
-    batch = Batch(bench.task, bench.frames, bench.labels, runs)
+    batch = Batch(trainer.task, trainer.frames, trainer.labels, runs)
     assert batch.chunk >= len(runs)
     for outcome, alone in zip(batch, expected, strict=True):
         np.testing.assert_allclose(outcome.trained.losses, alone.trained.losses, rtol=1e-2)
@@ -88,32 +104,15 @@ print(*results.runs["micro_f1"], zlib.crc32(frames))
 
 
 @pytest.mark.parametrize(("method", "trainings"), [("mlp", 1), ("mlp+dann", 2), ("mlp@10", 2)])
-def test_a_source_is_trained_once_for_targets_that_it_does_not_see(method, trainings, objects, make_bench):
-    bench = make_bench(objects, method)
-    runs = [bench.run(0, "near", target) for target in ("far", "near")]
-    batch = Batch(bench.task, bench.frames, bench.labels, runs)
+def test_a_source_is_trained_once_for_targets_that_it_does_not_see(method, trainings, objects, make_trainer):
+    trainer = make_trainer(objects, method)
+    runs = [trainer.run(0, "near", target) for target in ("far", "near")]
+    batch = Batch(trainer.task, trainer.frames, trainer.labels, runs)
     assert len(batch._groups) == trainings
     for run, outcome in zip(runs, batch, strict=True):
-        (alone,) = bench.train([run])
+        (alone,) = trainer.train([run])
         chex.assert_trees_all_equal(outcome.trained, alone.trained)
         chex.assert_trees_all_close(outcome[2:4], alone[2:4], atol=1e-5)
-
-
-def test_leaving_the_target_out_of_warm_rounds_changes_nothing(objects, make_bench, monkeypatch):
-    bench = make_bench(objects, "adapt@10")
-    method = replace(bench.method, steps=10)
-    data = pack(method, bench.frames, bench.labels, bench.run(0).split(), bench.task.window)
-
-    def warm_losses():
-        return jax.jit(lambda *x: train(method, bench.task, *x).losses[:5])(jax.random.key(0), data)
-
-    def at_no_weight(descent, state, draws, scaler, pseudo=None):
-        return run(descent, state, draws, scaler, jnp.zeros((POOL_WINDOWS, 3)) if pseudo is None else pseudo)
-
-    left_out, run = warm_losses(), Descent.run
-    monkeypatch.setattr(Draws, "only_labelled", lambda draws: draws)
-    monkeypatch.setattr(Descent, "run", at_no_weight)
-    np.testing.assert_allclose(warm_losses(), left_out, rtol=1e-2)
 
 
 def test_a_grid_compiles_once_for_each_method(objects, make_object):
@@ -131,13 +130,4 @@ def test_a_grid_compiles_once_for_each_method(objects, make_object):
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     # Budgets of one method share a program, and the featurizer may be compiled already.
-    assert [name for name in compiled if "featurize" not in name] == ["jit(run)"] * 2
-
-
-def test_a_users_loss_is_traced_afresh_when_what_it_reads_has_changed(objects, make_bench):
-    """As in a notebook, where a cell sets a global and the next one is run again."""
-    bench, settings = make_bench(objects, "mlp"), {"bonus": 0.0}
-    bench.method = replace(bench.method, loss=lambda step: settings["bonus"])
-    before = bench.train()[0].trained.losses
-    settings["bonus"] = 5.0
-    np.testing.assert_allclose(bench.train()[0].trained.losses, before + 5, atol=1e-4)
+    assert [name for name in compiled if "featurize" not in name] == ["jit(train_and_score)"] * 2

@@ -2,7 +2,7 @@ import os
 
 from jax._src.compilation_cache import compress_executable
 
-from mordjax.training import cache
+from mordjax.runtime import disk_cache
 
 ENTRY = compress_executable(bytes(range(256)))
 
@@ -12,17 +12,17 @@ def names(folder):
 
 
 def test_entries_cut_short_by_a_kill_or_a_full_disk_are_deleted(tmp_path):
-    cache.tidy_cache(tmp_path)
+    disk_cache.tidy_cache(tmp_path)
     for name, content in {"whole": ENTRY, "torn": ENTRY[:-9], "empty": b""}.items():
         (tmp_path / f"{name}-cache").write_bytes(content)
-    cache.tidy_cache(tmp_path)
+    disk_cache.tidy_cache(tmp_path)
     assert names(tmp_path) == ["whole"]
 
 
 def test_the_least_recently_used_entries_go_when_it_is_full(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 2 * len(ENTRY))
+    monkeypatch.setattr(disk_cache, "MAX_BYTES", 2 * len(ENTRY))
     for name, used in {"a": 300, "b": 100, "c": 200}.items():
         (file := tmp_path / f"{name}-cache").write_bytes(ENTRY)
         os.utime(file, (used, 0))
-    cache.tidy_cache(tmp_path)
+    disk_cache.tidy_cache(tmp_path)
     assert names(tmp_path) == ["a", "c"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mordjax import MordjaxError, Recording
-from mordjax.features import Featurizer, featurize, rich, tiling
+from mordjax.features import Featurizer, GivenFeatures, featurize, rich, tiling
 from mordjax.features.cloud import NEAREST_RANGE, REACH
 from mordjax.features.points import POINTS
 from mordjax.recording import MAX_FRAME_POINTS
@@ -18,6 +18,7 @@ FEATURIZERS = dict.fromkeys(
     Featurizer.for_channels(kind, channels) for kind in ("paper", "rich", "points") for channels in SUBSETS
 )
 COUNTS, STEPS = np.array([1, 2, 7, 25, 3, 16]), np.array([0, 1, 3, 1, 0, 12], np.int32)
+UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
 def random_points(count, seed=0):
@@ -102,7 +103,7 @@ def motion_reference(v, w, offsets):
 def test_features_match_float64_whatever_the_order_and_the_neighbours(featurizer):
     points = random_points(COUNTS.sum() + 5)
     frame = np.repeat(np.arange(len(COUNTS) + 1, dtype=np.int32), [*COUNTS, 5])
-    compute = jax.jit(featurizer.__call__, compiler_options={"xla_backend_optimization_level": 0})
+    compute = jax.jit(featurizer.__call__, compiler_options=UNOPTIMISED)
     with jax.numpy_rank_promotion("raise"):
         features = np.asarray(compute(points, frame, STEPS))
         # The frames in reverse, each shuffled, with other padding.
@@ -157,7 +158,25 @@ def test_points_in_tiles_give_the_features_of_points_in_a_row(kind):
 def test_ready_made_features_pass_through_and_a_missing_channel_is_named():
     recording = Recording.from_points([1, 2], {"a": [1, 2], "b": [3, 4]})
     assert featurize(Featurizer.for_channels("rich", ("a", "b")), [recording]).tolist() == [[1, 3], [2, 4]]
-    with pytest.raises(ValueError, match="room for 3 frames"):
-        featurize(Featurizer("given", ("a", "b")), [recording], out=np.zeros((3, 2), np.float32))
+    both = featurize(GivenFeatures(("b",)), [recording, recording], only=[1])
+    assert both.tolist() == [[0], [0], [3], [4]]
     with pytest.raises(MordjaxError, match="lacks c"):
         featurize(Featurizer.for_channels("paper", ("a", "c")), [recording])
+
+
+@pytest.mark.parametrize(
+    ("kind", "channels"),
+    [("paper", SUBSETS[-1]), ("rich", SUBSETS[-1]), ("points", SUBSETS[-1]), ("paper", ("snr", "noise"))],
+    ids=["paper", "rich", "points", "given"],
+)
+def test_gradients_are_finite_for_lone_points_empty_frames_and_padding(kind, channels):
+    """Frame 1 has one point, 2 has none, 3 has one point twice, and 4 is at the radar. Zeros pad them."""
+    featurizer, frame = Featurizer.for_channels(kind, channels), np.int32([0, 0, 0, 1, 3, 3, 4, 5, 5])
+    points = {
+        name: np.r_[values[[0, 1, 2, 3, 4, 4]], np.zeros(3, np.float32)]
+        for name, values in random_points(5).items()
+    }
+    gradient = jax.grad(lambda points: featurizer(points, frame, STEPS[:5]).sum())
+    found = jax.jit(gradient, compiler_options=UNOPTIMISED)(points)
+    assert all(np.isfinite(values).all() for values in found.values())
+    assert found["snr"][:3].all() and not any(np.any(values[-2:]) for values in found.values())

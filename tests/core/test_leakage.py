@@ -14,15 +14,15 @@ METHODS = ["uda", "ssda@10", "adapt"]
 
 
 @pytest.fixture(scope="module", params=METHODS)
-def baseline(request, objects, make_bench):
-    return request.param, make_bench(objects, request.param).train()[0]
+def baseline(request, objects, make_trainer):
+    return request.param, make_trainer(objects, request.param).train()[0]
 
 
 def differ(one, other):
     return not np.array_equal(one.trained.losses, other.trained.losses)
 
 
-def test_other_test_frames_leave_the_weights_unchanged(baseline, objects, make_bench, make_object):
+def test_other_test_frames_leave_the_weights_unchanged(baseline, objects, make_trainer, make_object):
     method, before = baseline
     entries = [
         replace(entry, recording=make_object(60, i, frames=50, points=150))
@@ -30,42 +30,42 @@ def test_other_test_frames_leave_the_weights_unchanged(baseline, objects, make_b
         else entry
         for i, entry in enumerate(objects.entries)
     ]
-    after = make_bench(Dataset(tuple(entries)), method).train()[0]
+    after = make_trainer(Dataset(tuple(entries)), method).train()[0]
     assert len(after.test.logits) != len(before.test.logits)
     chex.assert_trees_all_equal(after.trained, before.trained)
 
 
-def test_other_hidden_labels_leave_the_weights_unchanged(baseline, objects, make_bench):
+def test_other_hidden_labels_leave_the_weights_unchanged(baseline, objects, make_trainer):
     method, before = baseline
-    bench = make_bench(objects, method)
-    hidden = np.ones(len(bench.labels), bool)
+    trainer = make_trainer(objects, method)
+    hidden = np.ones(len(trainer.labels), bool)
     for shown in (before.split.source, before.split.labelled):
-        hidden[covered_frames(shown, bench.task.window)] = False
-    bench.labels[hidden] = np.random.default_rng(0).integers(3, size=hidden.sum())
-    chex.assert_trees_all_equal(bench.train()[0].trained, before.trained)
+        hidden[covered_frames(shown, trainer.task.window)] = False
+    trainer.labels[hidden] = np.random.default_rng(0).integers(3, size=hidden.sum())
+    chex.assert_trees_all_equal(trainer.train()[0].trained, before.trained)
 
 
 @pytest.mark.parametrize("method", ["uda", "adapt"])
-def test_a_target_without_labels_gives_the_same_weights(method, objects, make_bench):
-    before = make_bench(objects, method).train()[0]
+def test_a_target_without_labels_gives_the_same_weights(method, objects, make_trainer):
+    before = make_trainer(objects, method).train()[0]
     entries = [
         replace(e, label=None) if (e.factors["place"], e.split) == ("far", "train") else e
         for e in objects.entries
     ]
     chex.assert_trees_all_equal(
-        make_bench(Dataset(tuple(entries)), method).train()[0].trained, before.trained
+        make_trainer(Dataset(tuple(entries)), method).train()[0].trained, before.trained
     )
 
 
-def test_what_a_method_may_see_does_change_the_weights(baseline, objects, make_bench):
+def test_what_a_method_may_see_does_change_the_weights(baseline, objects, make_trainer):
     method, before = baseline
-    bench = make_bench(objects, method)
-    bench.frames[before.split.target[::2]] *= 1.1
-    assert differ(bench.train()[0], before)
-    if bench.method.label_percent:
-        bench = make_bench(objects, method)
-        bench.labels[before.split.labelled] = 0
-        assert differ(bench.train()[0], before)
+    trainer = make_trainer(objects, method)
+    trainer.frames[before.split.target[::2]] *= 1.1
+    assert differ(trainer.train()[0], before)
+    if trainer.method.label_percent:
+        trainer = make_trainer(objects, method)
+        trainer.labels[before.split.labelled] = 0
+        assert differ(trainer.train()[0], before)
 
 
 @pytest.mark.parametrize(
@@ -77,11 +77,11 @@ def test_what_a_method_may_see_does_change_the_weights(baseline, objects, make_b
         ("cnn+target@10", None, "labelled"),
     ],
 )
-def test_a_method_is_given_just_the_frames_that_its_name_says(name, source, target, objects, make_bench):
-    bench = make_bench(objects, "cnn@10")
-    split, window = bench.run(0).split(), bench.task.window
-    numbered = 1 + np.arange(len(bench.labels), dtype=np.float32)[:, None]
-    data = pack(get_method(name), numbered, bench.labels, split, window)
+def test_a_method_is_given_just_the_frames_that_its_name_says(name, source, target, objects, make_trainer):
+    trainer = make_trainer(objects, "cnn@10")
+    split, window = trainer.run(0).split(), trainer.task.window
+    numbered = 1 + np.arange(len(trainer.labels), dtype=np.float32)[:, None]
+    data = pack(get_method(name), numbered, trainer.labels, split, window)
     for frames, part in zip(np.split(data.frames[0], [data.source_frames]), (source, target), strict=True):
         given = frames[frames > 0] - 1
         np.testing.assert_array_equal(given, covered_frames(getattr(split, part), window) if part else [])

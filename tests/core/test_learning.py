@@ -5,24 +5,24 @@ import pytest
 from mordjax import MordjaxError, get_method
 
 
-def accuracies(bench, outcomes, part):
+def accuracies(trainer, outcomes, part):
     return [
-        (getattr(o, part).logits.argmax(axis=1) == bench.labels[getattr(o.split, part)]).mean()
+        (getattr(o, part).logits.argmax(axis=1) == trainer.labels[getattr(o.split, part)]).mean()
         for o in outcomes
     ]
 
 
-def test_robust_tells_objects_at_rest_by_level_alone_and_so_is_misled_by_a_shift(objects, make_bench):
-    bench = make_bench(objects, "robust")
-    outcomes = bench.train()
-    assert min(accuracies(bench, outcomes, "validation")) > 0.95
-    assert max(accuracies(bench, outcomes, "test")) < 0.6
+def test_robust_tells_objects_at_rest_by_level_alone_and_so_is_misled_by_a_shift(objects, make_trainer):
+    trainer = make_trainer(objects, "robust")
+    outcomes = trainer.train()
+    assert min(accuracies(trainer, outcomes, "validation")) > 0.95
+    assert max(accuracies(trainer, outcomes, "test")) < 0.6
 
 
-def test_adapt_follows_the_shift(objects, make_bench):
-    bench = make_bench(objects, "adapt")
-    outcomes = bench.train()
-    assert min(accuracies(bench, outcomes, "test")) > 0.95
+def test_adapt_follows_the_shift(objects, make_trainer):
+    trainer = make_trainer(objects, "adapt")
+    outcomes = trainer.train()
+    assert min(accuracies(trainer, outcomes, "test")) > 0.95
 
 
 def test_names_forgive_case_spaces_and_a_percent_sign():
@@ -37,12 +37,13 @@ def test_names_forgive_case_spaces_and_a_percent_sign():
     [
         ("resnet", "Unknown method"),
         ("cnn+", "Unknown method"),
+        ("uda+coral", "two losses"),
         ("ssda", "needs the percentage"),
         ("adapt@101", "needs the percentage"),
         ("adapt@nan", "needs the percentage"),
         ("cnn+target", "labels alone"),
     ],
 )
-def test_a_bad_name_is_refused_with_the_mend(name, message):
+def test_a_bad_name_is_refused_with_the_fix(name, message):
     with pytest.raises(MordjaxError, match=message):
         get_method(name)

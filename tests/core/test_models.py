@@ -1,31 +1,22 @@
-"""The networks against the paper's Table I, `nn.Conv`, and their own sliding forms."""
+"""The networks against the paper's Table I, and their tuned kernels and sliding forms against plain Flax."""
 
 import doctest
 from functools import partial
 
 import chex
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from mordjax.compiling import compiler_options
-from mordjax.models.convolution import output_length
 
 from mordjax import MordjaxError, get_method
+from mordjax.adaptation import losses
 from mordjax.classifier.network import Network
 from mordjax.features import Scaler
-from mordjax.models import TCN, Conv1D, Discriminator, Head, PointNet, reversal
+from mordjax.models import MLP, TCN, Conv1D, Discriminator, Head, PointNet, reversal
+from mordjax.models.tuned import tuned_kernels
+from mordjax.runtime.kernels.conv1d import output_length
+from mordjax.runtime.tuning import CPU_OPTIONS
 from mordjax.training import score_windows, scoring
-
-
-class PlainConv1D(nn.Module):
-    @nn.compact
-    def __call__(self, windows):
-        signals = windows.reshape(len(windows), -1, 1)
-        for _ in range(3):
-            signals = nn.relu(nn.Conv(1, (20,), 2, "VALID")(signals))
-        return signals[..., 0]
 
 
 def normal(*shape):
@@ -63,51 +54,92 @@ def test_the_mlp_has_three_layers_and_sees_the_last_frame():
     chex.assert_trees_all_equal(mlp.apply(variables, windows), mlp.apply(variables, windows[:, -1:]))
 
 
-@pytest.mark.parametrize("shape", [(35, 40, 16), (2, 134, 1), (1, 9, 16), (16, 23, 11), (5, 61, 7)])
-def test_the_convolution_has_the_parameters_values_and_gradients_of_nn_conv(shape):
-    windows, cotangent = normal(*shape), normal(shape[0], output_length(shape[1] * shape[2], 3))
-    chex.assert_trees_all_equal_shapes(shapes_of(Conv1D(), windows), shapes_of(PlainConv1D(), windows))
+def with_kernels(apply):
+    def tuned_apply(*arguments):
+        with tuned_kernels():
+            return apply(*arguments)
 
-    @partial(jax.jit, static_argnums=0)
-    def values_and_gradients(module, variables, windows):
-        values, backward = jax.vjp(module.apply, variables, windows)
-        return values, backward(cotangent)
-
-    variables = jax.tree.map(lambda x: x + 0.03, random_weights(Conv1D(), windows))
-    expected = values_and_gradients(PlainConv1D(), variables, windows)
-    assert all(np.any(x) for x in jax.tree.leaves(expected))
-    chex.assert_trees_all_close(
-        values_and_gradients(Conv1D(), variables, windows), expected, rtol=1e-4, atol=1e-4
-    )
+    return tuned_apply
 
 
-class PlainTCN(nn.Module):
-    @nn.compact
-    def __call__(self, windows):
-        hidden = nn.relu(nn.Conv(7, (4,), 2, "VALID", name="first")(windows[:, windows.shape[1] % 2 :]))
-        hidden = nn.relu(nn.Conv(7, (3,), 1, "VALID", name="second")(hidden))
-        return jnp.concatenate([hidden.mean(axis=1), jnp.sqrt(hidden.var(axis=1) + 1e-4)], axis=1)
-
-
-@pytest.mark.parametrize(("batch", "window"), [(8, 8), (9, 28), (8, 41), (8, 64), (8, 71), (3, 28)])
-def test_the_tcn_has_the_values_and_gradients_of_nn_conv_in_each_of_two_runs(batch, window):
-    """These shapes take both forms of the convolution, with whole tiles and broken ones."""
-    windows, cotangent = normal(2, batch, window, 5), normal(2, batch, 14)
-    variables = random_weights(PlainTCN(), windows[0])
-
-    def ours(variables, windows):
-        stacked = jax.tree.map(lambda x: x.reshape(-1, 7) if x.ndim == 3 else x, variables)
-        return TCN(7).apply(stacked, windows)
+def assert_kernels_agree(module, variables, inputs, *masks, tolerance):
+    """In values and gradients. Where `inputs` holds several runs along its first axis, they are vmapped."""
 
     def values_and_gradients(apply):
-        def one_run(windows, cotangent):
-            values, backward = jax.vjp(apply, variables, windows)
-            return values, backward(cotangent)
+        def one_run(inputs):
+            values, backward = jax.vjp(lambda *x: apply(*x, *masks), variables, inputs)
+            return values, backward(normal(*values.shape))
 
-        return jax.jit(jax.vmap(one_run), compiler_options=compiler_options())(windows, cotangent)
+        return jax.jit(jax.vmap(one_run) if len(inputs) > 1 else lambda x: one_run(x[0])).lower(inputs)
 
-    expected = values_and_gradients(PlainTCN().apply)
-    chex.assert_trees_all_close(values_and_gradients(ours), expected, rtol=1e-3, atol=1e-3)
+    plain, fast = map(values_and_gradients, (module.apply, with_kernels(module.apply)))
+    assert "optimization_barrier" in fast.as_text() and "optimization_barrier" not in plain.as_text()
+    expected = plain.compile({"xla_backend_optimization_level": 0})(inputs)
+    assert all(np.any(x) for x in jax.tree.leaves(jax.device_get(expected)))
+    chex.assert_trees_all_close(fast.compile(CPU_OPTIONS)(inputs), expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.usefixtures("tuned")
+@pytest.mark.parametrize(
+    "shape", [(1, 35, 40, 16), (1, 2, 134, 1), (1, 1, 9, 16), (2, 16, 23, 11), (1, 5, 61, 7)], ids=str
+)
+def test_the_tuned_convolution_has_the_values_and_gradients_of_flaxs(shape):
+    windows = normal(*shape)
+    variables = jax.tree.map(lambda x: x + 0.03, random_weights(Conv1D(), windows[0]))
+    assert_kernels_agree(Conv1D(), variables, windows, tolerance=1e-4)
+
+
+@pytest.mark.usefixtures("tuned")
+@pytest.mark.parametrize(("batch", "window"), [(8, 8), (9, 28), (8, 41), (8, 64), (8, 71), (3, 28)])
+def test_the_tuned_tcn_has_the_values_and_gradients_of_flaxs_in_each_of_two_runs(batch, window):
+    """These shapes take both forms of the convolution, with whole tiles and broken ones."""
+    windows = normal(2, batch, window, 5)
+    assert_kernels_agree(TCN(7), random_weights(TCN(7), windows[0]), windows, tolerance=1e-3)
+
+
+@pytest.mark.usefixtures("tuned")
+def test_the_tuned_pointnet_has_the_values_and_gradients_of_flaxs_under_a_mask():
+    windows, mask = normal(1, 8, 15, 3, 5), np.arange(15) < np.c_[[1, 4, 8, 9, 10, 13, 14, 15]]
+    module = PointNet(7, 4)
+    assert_kernels_agree(module, random_weights(module, windows[0]), windows, mask, tolerance=1e-3)
+
+
+@pytest.mark.usefixtures("tuned")
+def test_the_tuned_head_has_the_values_and_gradients_of_flaxs():
+    head, embeddings = Head(3, (6, 4)), normal(2, 9, 5)
+    assert_kernels_agree(head, random_weights(head, embeddings[0]), embeddings, tolerance=1e-5)
+
+
+def test_the_tcn_is_two_convolutions_and_the_moments_of_their_outputs():
+    windows = normal(2, 13, 5)
+    variables = random_weights(TCN(7), windows)
+
+    def convolve(frames, stride, kernel, bias):
+        stretches = np.lib.stride_tricks.sliding_window_view(frames, len(kernel), axis=1)[:, ::stride]
+        return np.maximum(np.einsum("btik,kio->bto", stretches, kernel) + bias, 0)
+
+    layers = variables["params"]
+    hidden = convolve(convolve(windows[:, 1:], 2, **layers["first"]), 1, **layers["second"])
+    expected = np.c_[hidden.mean(axis=1), np.sqrt(hidden.var(axis=1) + 1e-4)]
+    np.testing.assert_allclose(jax.jit(TCN(7).apply)(variables, windows), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("module", "frame"),
+    [(MLP(), (5,)), (TCN(7), (5,)), (PointNet(7, 4), (3, 5))],
+    ids=["mlp", "tcn", "pointnet"],
+)
+@pytest.mark.parametrize("lengths", [(1, 7, 8, 11, 14, 15), (2, 5)], ids=["long", "short"])
+def test_masked_windows_give_the_answers_of_unpadded_ones(module, frame, lengths):
+    padded, mask = normal(len(lengths), max(lengths), *frame), np.arange(max(lengths)) < np.c_[list(lengths)]
+    padded[~mask] = 1e3
+
+    def both(variables, padded):
+        alone = [module.apply(variables, padded[[i], :length])[0] for i, length in enumerate(lengths)]
+        return module.apply(variables, padded, mask), alone
+
+    compiled = jax.jit(both, compiler_options={"xla_backend_optimization_level": 0})
+    np.testing.assert_allclose(*compiled(random_weights(module, padded), padded), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("model", ["cnn", "tcn"])
@@ -116,7 +148,7 @@ def test_a_gradient_penalty_has_a_gradient(model):
 
     def penalty(variables, scale):
         variables["params"]["head"] = jax.tree.map(lambda x: x * scale, variables["params"]["head"])
-        return (jax.grad(lambda x: recogniser.apply(variables, x)[1].sum())(windows) ** 2).sum()
+        return (jax.grad(lambda x: with_kernels(recogniser.apply)(variables, x)[1].sum())(windows) ** 2).sum()
 
     # With no bias, the logits scale as a power of the head's weights, one for each of its layers.
     variables = jax.tree.map(lambda x: x * (x.ndim > 1), random_weights(recogniser, windows))
@@ -180,7 +212,7 @@ def test_chosen_windows_of_a_long_recording_are_scored_as_they_are_alone(model):
 @pytest.mark.parametrize("cosine", [False, True])
 def test_a_head_takes_one_embedding_or_any_array_of_them(cosine):
     head, embeddings = Head(3, (4,), cosine), normal(6, 5)
-    apply = partial(jax.jit(head.apply), random_weights(head, embeddings))
+    apply = partial(jax.jit(with_kernels(head.apply)), random_weights(head, embeddings))
     expected = apply(embeddings)
     np.testing.assert_allclose(jax.vmap(apply)(embeddings), expected, atol=1e-5)
     np.testing.assert_allclose(apply(embeddings.reshape(2, 3, 5)), expected.reshape(2, 3, 3), atol=1e-5)
@@ -196,6 +228,7 @@ def test_pointnet_ignores_the_order_of_points_but_not_of_frames():
     assert not np.allclose(embed(windows[:, ::-1]), embed(windows), atol=0.01)
 
 
-def test_the_reversals_docstring_runs():
-    failed, attempted = doctest.testmod(reversal)
+@pytest.mark.parametrize("module", [reversal, losses], ids=["reversal", "losses"])
+def test_the_docstrings_run(module):
+    failed, attempted = doctest.testmod(module, optionflags=doctest.ELLIPSIS)
     assert attempted and not failed

@@ -2,6 +2,7 @@ import re
 import runpy
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,8 @@ import mordjax as mj
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 QUICK = ["--methods", "mlp", "--steps", "60", "--window", "5", "--seeds", "1", "--no-ceiling"]
+FEW = {"steps": 10, "window": 9, "seeds": 1}
+"""The shortest window that the CNN takes."""
 
 
 @pytest.fixture(autouse=True)
@@ -20,27 +23,43 @@ def beside_the_lab(lab_folder, tmp_path, monkeypatch):
     Path("lab").symlink_to(lab_folder)
 
 
+@pytest.fixture
+def one_shape(monkeypatch):
+    """Pad every run to the whole dataset, so that a method compiles once for all the examples."""
+    for module in ("packing", "batching"):
+        monkeypatch.setattr(f"mordjax.training.{module}.round_up", lambda _: 1_024)
+
+
+@pytest.mark.usefixtures("one_shape")
 def test_the_manuals_commands_run():
+    """One that names no method gets `mlp`. tests/test_getting_started.py trains the default ones."""
     commands = re.findall(r"^mordjax .*", page("studies"), re.MULTILINE)
     assert len(commands) > 5
     for command in commands:
-        words = shlex.split(re.sub(r"--methods \S+", "", command), comments=True)[1:]
-        words += (QUICK + ["--dry-run"] * ("--slurm" in words)) * (words[0] == "study")
+        words = shlex.split(command, comments=True)[1:]
+        if is_named := "--methods" in words:
+            words += ["--no-ceiling", *(f"--{name}={value}" for name, value in FEW.items())]
+        elif words[0] == "study":
+            words += QUICK + ["--dry-run"] * ("--slurm" in words)
         result = invoke(*words)
         assert result.exit_code == 0 and "micro-F1 across" in result.stdout, command
+        if is_named:
+            methods, out = (words[words.index(option) + 1] for option in ("--methods", "--out"))
+            assert_trained(pd.read_csv(Path(out, "results.csv")), methods.split(","))
 
 
+@pytest.mark.usefixtures("one_shape")
 def test_the_manuals_python_runs(monkeypatch):
-    run_study, quick = (
-        mj.run_study,
-        {"methods": "mlp", "steps": 60, "window": 5, "seeds": 1, "ceiling": False},
-    )
-    monkeypatch.setattr(
-        mj, "run_study", lambda *data, **options: run_study(*data, **options | quick), raising=False
-    )
+    monkeypatch.setattr(mj, "run_study", partial(mj.run_study, **FEW, ceiling=False), raising=False)
     names = {}
     exec("\n".join(examples("studies", "python")), names)
-    assert set(names["results"].runs["status"]) == {"ok"}
+    assert_trained(names["results"].runs, ["cnn", "adapt"])
+
+
+def assert_trained(runs, methods):
+    """So few steps may leave a run that has collapsed."""
+    assert {name.partition("@")[0] for name in runs["method"]} == {name.partition("@")[0] for name in methods}
+    assert {"ok"} <= set(runs["status"]) <= {"ok", "collapsed"}
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,29 @@ def test_whatever_affects_a_result_changes_its_key(study, lab, make_lab, monkeyp
     assert len(set(found)) == len(found)
 
 
+def test_the_back_end_and_the_tuning_are_part_of_the_key(study, tmp_path, monkeypatch):
+    monkeypatch.setattr("mordjax.study.runner.trace", lambda *_: None)
+
+    def keys_with(backend, tuning, **options):
+        monkeypatch.setattr(jax, "default_backend", lambda: backend)
+        monkeypatch.setenv("MORDJAX_TUNING", tuning)
+        return set(study(dry_run=True, **options).runs["key"])
+
+    cpu, plain, gpu = keys_with("cpu", "1"), keys_with("cpu", "0"), keys_with("gpu", "1")
+    assert len(cpu | plain | gpu) == 3 * 4
+    # A login node has no GPU, whatever the nodes have.
+    assert keys_with("cpu", "1", slurm={"gpus_per_node": 1}, out=tmp_path) == gpu
+
+
+def test_sorting_a_manifest_keeps_every_run(study, lab, write_dataset, tmp_path, monkeypatch):
+    write_dataset(lab, folder := tmp_path / "lab")
+    before = study(folder, out=tmp_path / "out").runs
+    manifest = pd.read_csv(folder / "recordings.csv")
+    manifest.sort_values(["subject", "label"], ascending=False).to_csv(folder / "recordings.csv", index=False)
+    monkeypatch.setattr("mordjax.training.Batch.__iter__", lambda _: pytest.fail("a run was trained"))
+    pd.testing.assert_frame_equal(study(folder, out=tmp_path / "out").runs, before)
+
+
 def test_a_users_code_is_part_of_the_key(study, monkeypatch):
     def key():
         method = replace(

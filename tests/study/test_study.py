@@ -8,9 +8,10 @@ import pytest
 from sklearn.metrics import f1_score
 
 import mordjax as mj
+from mordjax.data import Examples
+from mordjax.pipeline import Evaluation
 from mordjax.study.pairs import list_pairs
 from mordjax.training import DEFAULT_METHODS, Hyper, batching, get_method
-from mordjax.training.scoring import f1_scores
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -52,12 +53,12 @@ def test_leave_one_out_pools_the_rest_and_other_factors_filter_a_side(make_lab):
 def test_f1_agrees_with_scikit_learn_when_the_target_lacks_a_class():
     rng = np.random.default_rng(0)
     true, predicted = rng.integers(3, size=200), rng.choice([0, 1, 3], 200)
-    confusion = np.bincount(4 * true + predicted, minlength=16).reshape(4, 4)
+    found = Evaluation(Examples(None, None, true, None), tuple("abcd"), predicted)
     expected = (
         f1_score(true, predicted, average="micro"),
         f1_score(true, predicted, labels=[0, 1, 2], average="macro"),
     )
-    assert f1_scores(confusion) == pytest.approx(expected)
+    assert (found.micro_f1, found.macro_f1) == pytest.approx(expected)
 
 
 def test_a_study_learns_and_keeps_its_splits_and_predictions(study, lab, tmp_path):
@@ -142,7 +143,7 @@ def test_a_target_with_one_class_is_no_collapse_and_unknown_classes_are_noted(st
         data,
         lambda e: e if (e.label == "farther") == (e.factors["height"] == "53") or e.label == "near" else None,
     )
-    assert "unknown to its source: far (height=7), farther (height=53)" in repr(study(data, dry_run=True))
+    assert "unknown to its source: far (height=7) and farther (height=53)" in repr(study(data, dry_run=True))
     data = changed(make_lab(), lambda e: e if e.factors["height"] == "7" or e.label == "far" else None)
     assert set(study(data, source={"height": 7}).runs["status"]) == {"ok"}
 
@@ -177,8 +178,8 @@ def test_a_study_notes_recordings_that_do_not_match(study, lab):
 
 
 def test_a_sweep_shares_a_program_and_selects_without_the_target(study, lab, monkeypatch):
-    programs, program = [], batching._program
-    monkeypatch.setattr(batching, "_program", lambda *key: programs.append(key) or program(*key))
+    programs, program = [], batching.get_program
+    monkeypatch.setattr(batching, "get_program", lambda *key, **k: programs.append(key) or program(*key, **k))
     options = {"sweep": {"learning_rate": [0, 0.01]}, "source": {"height": 7}}
     honest = study(**options).runs
     assert len(programs) == 1

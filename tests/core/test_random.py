@@ -2,8 +2,9 @@
 
 import jax
 import numpy as np
-from mordjax.features.noise import cheap_key
 from scipy import stats
+
+from mordjax.runtime.random import cheap_key
 
 DRAWS = 20_000
 
