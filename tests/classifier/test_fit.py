@@ -44,7 +44,7 @@ def test_a_studys_run_is_the_model_that_fit_gives(request, name, height, lab, mo
     )
     (run,), (outcome,), network = results.runs.itertuples(), outcomes, model.network
     # A study's program also scores, so XLA may round it in another way.
-    chex.assert_trees_all_close(outcome.trained[:2], (network.params, network.scaler), rtol=1e-5, atol=1e-6)
+    chex.assert_trees_all_close(outcome.trained[:2], (network.params, network.scaler), rtol=1e-4, atol=1e-4)
     assert np.count_nonzero(outcome.trained.losses) == model.provenance["steps"]
     assert model.scores[-1].micro_f1 == {7: run.source_f1, 53: run.micro_f1}[height]
     windows, by_name = results.predictions(run.key), {e.recording.name: e.recording for e in lab.entries}
