@@ -6,6 +6,8 @@ Names load on first use, so that capture needs neither JAX nor pandas.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mordjax.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from mordjax.classifier import Model, fit, load_model
     from mordjax.data import Dataset, Entry, load_dataset, read_recording
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from mordjax.study import run_study
     from mordjax.training import Method, get_method, setup
 
-__version__ = "0.2.0.dev0"
 __all__ = [
     "DataWarning",
     "Dataset",

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.data.frames import Lengths, Starts
+from mordjax.data.frames import Lengths, Starts, covered_frames
 from mordjax.features import Featurizer, Scaler
 from mordjax.features.blocks import Features
 from mordjax.features.windows import window_rows
@@ -18,6 +18,7 @@ from mordjax.models.tuned import tuned_kernels
 from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, map_blocks
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import score_windows
+from mordjax.training.packing import relocate
 from mordjax.training.scoring import BLOCK_CLIPS
 
 SAMPLE_WINDOWS = 4_096
@@ -55,6 +56,12 @@ class Network:
         """
         devices, is_clips = block_devices(), isinstance(lengths, np.ndarray)
         function = _score_clips if is_clips else _score_block
+        # Test frames that lie between the windows would change their rounding.
+        if not is_clips and (np.diff(starts) > self.window).any():
+            frames, starts = (
+                frames[covered_frames(starts, self.window)],
+                relocate(starts, starts, self.window),
+            )
         program = get_program(
             function, self.recogniser, self.window, embeddings, devices=devices, options=FAST_COMPILE_OPTIONS
         )

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-import mordjax
 from mordjax.data.dataset import Dataset, Selection, natural_order
 from mordjax.recording import Recording
+from mordjax.version import __version__
 
 
 def place_name(data: Dataset, selection: Selection) -> str:
@@ -29,6 +29,6 @@ def provenance(learned: Dataset, **settings: Any) -> dict[str, Any]:
         "fingerprint": learned.fingerprint,
         "simulated": learned.simulated,
         "date": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "mordjax": mordjax.__version__,
+        "mordjax": __version__,
         "jax": jax.__version__,
     }

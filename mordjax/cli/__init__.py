@@ -1,7 +1,8 @@
 """The `mordjax` command. Each command imports what is heavy inside its own body."""
 
-from mordjax.cli.app import app, run
+from mordjax.cli.app import app
 from mordjax.cli.options import assignments
+from mordjax.cli.running import run
 from mordjax.cli.study import experiment, show_results, show_study
 
 __all__ = ["app", "assignments", "experiment", "main", "run", "show_results", "show_study"]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer, echo
 
 from mordjax.cli.options import DATA_HELP, Channels, Data, Repeated, Window, assignments
+from mordjax.cli.running import run
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset
@@ -108,7 +109,6 @@ def experiment(
     For each dataset it calls `body(dataset, **arguments of run_study)`. Unless told otherwise, it varies
     the first of `vary` that the dataset has, within those of `within` that it has.
     """
-    from mordjax.cli.app import run
 
     def command(**options: Any) -> None:
         from mordjax.data import load_dataset

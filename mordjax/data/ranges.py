@@ -95,6 +95,7 @@ class DataRanges(NamedTuple):
                 advice = "The model may have been trained on tables in another unit."
                 if size > high:
                     advice = _likely_unit(name, size / (math.sqrt(low * high) or high))
+                    advice = advice if name == "range" else f"It may be of no known class. {advice}"
                 # Clutter at rest can have the smallest of speeds, so no speed is too high to be real.
                 yield Departure(name, text + advice, name == "range" and ratio > REFUSED_RATIO)
 

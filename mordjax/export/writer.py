@@ -11,10 +11,10 @@ import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError
 
-import mordjax
 from mordjax.errors import MordjaxError
 from mordjax.export.translation import translate
 from mordjax.files import write_atomically
+from mordjax.version import __version__
 
 PRODUCER = "mordjax"
 
@@ -35,7 +35,7 @@ def write_onnx(
     with jax.enable_x64(False):
         graph = translate(function, inputs, outputs)
         expected = jax.jit(function)(*example.values())
-    graph.producer_name, graph.producer_version = PRODUCER, mordjax.__version__
+    graph.producer_name, graph.producer_version = PRODUCER, __version__
     onnx.helper.set_model_props(graph, {name: json.dumps(value) for name, value in facts.items()})
     content = graph.SerializeToString()
     _check(content, example, expected, path)

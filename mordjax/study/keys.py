@@ -10,7 +10,6 @@ from typing import Any
 import jax
 import numpy as np
 
-import mordjax
 from mordjax.data.splits import Split
 from mordjax.runtime import tuning_enabled
 from mordjax.training import Method, Task, pack, score_windows, train
@@ -26,7 +25,7 @@ def digest(*parts: object) -> str:
 @cache
 def versions() -> dict[str, str]:
     """The libraries' versions, and a hash of the package's source where it affects a result."""
-    root = Path(mordjax.__file__).parent
+    root = Path(__file__).parents[1]
     files = [file for package in RESULT_CODE for file in sorted((root / package).rglob("*.py"))]
     files += [root / "study" / name for name in ("executor.py", "records.py")]
     files.append(root / "metrics.py")

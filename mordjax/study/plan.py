@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from mordjax import __version__
 from mordjax.data import CrossValidator, Window
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Dataset
@@ -26,6 +25,7 @@ from mordjax.study.keys import describe, digest, program_hash, versions
 from mordjax.study.pairs import Filter, list_pairs, whole_dataset
 from mordjax.study.variants import Sweep, Variant, fully_labelled, list_variants
 from mordjax.training import Method
+from mordjax.version import __version__
 
 MAX_RUNS = 50_000
 
