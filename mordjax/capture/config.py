@@ -1,6 +1,7 @@
 """A TI `.cfg` file: the commands to send, and what they say about the data."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,6 +11,7 @@ from mordjax.errors import MordjaxError
 MAX_CONFIG_BYTES = 1 << 20
 MAX_COMMAND_BYTES = 255
 LIGHT_SPEED = 299_792_458.0
+_TI_LIGHT_SPEED = 3e8  # The demos place their points with this, so bins and points agree.
 
 
 class Command(NamedTuple):
@@ -19,6 +21,12 @@ class Command(NamedTuple):
     @property
     def name(self) -> str:
         return self.text.partition(" ")[0]
+
+
+class RangeBins(NamedTuple):
+    fft_size: int
+    """With real samples, the radar sends the first half of these bins."""
+    metres: float
 
 
 @dataclass(frozen=True)
@@ -92,10 +100,43 @@ class Config:
         return cycles and LIGHT_SPEED / (2 * cycles)
 
     @property
+    def range_bins(self) -> RangeBins | None:
+        """From the chirp's slope and its samples. None where the .cfg lacks them, or has several chirps."""
+        with suppress(MordjaxError, ValueError, IndexError, ArithmeticError):
+            if self.single_port:
+                common, slope = self._last("chirpComnCfg"), self._last("chirpTimingCfg")[3]
+                samples, kilohertz = common[3], 100_000 / common[0]
+            else:
+                ((slope, samples, kilohertz),) = {(r[7], r[9], r[10]) for r in self.arguments("profileCfg")}
+            count = 2 ** math.ceil(math.log2(samples))
+            metres = _positive(_TI_LIGHT_SPEED * kilohertz * 1e3 / (2 * abs(slope) * 1e12 * count))
+            return RangeBins(count, metres) if metres else None
+        return None
+
+    @property
+    def antennas(self) -> int | None:
+        """The virtual antennas: the receivers, times the transmitters that take turns in a frame."""
+        with suppress(MordjaxError, ValueError, IndexError, ArithmeticError):
+            receivers, transmitters = (int(mask).bit_count() for mask in self._last("channelCfg")[:2])
+            frame = self._last("frameCfg")
+            turns = self.arguments("subFrameCfg")[0][3] if self._advanced else frame[1] - frame[0] + 1
+            return receivers * min(transmitters, max(int(turns), 1)) or None
+        return None
+
+    @property
+    def _outputs(self) -> list[list[float]]:
+        """The arguments of each guiMonitor from the one for points on, without any subframe before it."""
+        return [row[1:] if len(row) == 7 else row for row in self.arguments("guiMonitor")]
+
+    @property
     def sends_points(self) -> bool:
         """False where guiMonitor turns the point records off."""
-        rows = self.arguments("guiMonitor")
-        return not rows or any(row[1:2] != [0] if len(row) == 7 else row[:1] != [0] for row in rows)
+        return not self._outputs or any(row[:1] != [0] for row in self._outputs)
+
+    @property
+    def sends_profile(self) -> bool:
+        """Whether guiMonitor asks for the range profile. The xWRL's 2 is another one, of minor motion."""
+        return any(row[1:2] in ([1], [3]) for row in self._outputs)
 
     def baud(self, command: str) -> int | None:
         """The rate that `baudRate` or `configDataPort` sets."""

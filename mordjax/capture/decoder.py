@@ -1,7 +1,9 @@
 """The one incremental decoder, for files and live ports alike."""
 
 import struct
+from functools import lru_cache
 
+from mordjax.capture.config import Config
 from mordjax.capture.packets import (
     FIXED_POINT,
     HEADER,
@@ -17,6 +19,7 @@ from mordjax.capture.packets import (
     firmware_name,
     to_channels,
 )
+from mordjax.capture.profiles import ProfileDecoder, ProfileFormat, profile_record
 from mordjax.recording import MAX_FRAME_POINTS, Frame
 from mordjax.recording.notes import Note
 
@@ -24,9 +27,13 @@ MAX_PACKET_BYTES = 1 << 22  # 13 s of the fastest port.
 MAX_RECORDS = 64
 MAX_LOST_RUN = 1 << 16  # A longer jump is a garbled counter, not a loss.
 
-# (platform, SDK major version): header bytes, point layouts.
+# (platform, SDK major version): header bytes, point layouts, the type of the profile's record.
 _FAMILIES = {
-    (platform, major): (36 if platform == 0xA1443 else 40, OLD_LAYOUTS if major < 3 else LAYOUTS)
+    (platform, major): (
+        36 if platform == 0xA1443 else 40,
+        OLD_LAYOUTS if major < 3 else LAYOUTS,
+        profile_record(major),
+    )
     for platform, (_, majors) in PLATFORMS.items()
     for major in majors
 }
@@ -38,14 +45,17 @@ class Decoder:
 
     A packet is accepted when its records fill it, its point count agrees with its header and no other packet
     starts inside it. SDK 1 and 2 give velocity only with `doppler_step`, the m/s of one Doppler bin.
+    `config` gives that step, and the ranges and the scale of the profile.
     """
 
-    def __init__(self, doppler_step: float | None = None) -> None:
-        self.doppler_step = doppler_step
+    def __init__(self, doppler_step: float | None = None, config: Config | None = None) -> None:
+        self.doppler_step = doppler_step or (config.doppler_step if config else None)
+        self.profile_decoder = ProfileDecoder(config)
         self.received_bytes = 0
         self.discarded_bytes = 0
         self.packets = 0
         self.points = 0
+        self.profiles = 0
         self.damaged = 0
         self.lost_frames = 0
         self.withheld = 0
@@ -79,7 +89,8 @@ class Decoder:
         return self._frames(self.split(b"", final=True))
 
     def _frames(self, packets: list[Packet]) -> list[Frame]:
-        return [Frame(p[0], to_channels([p], self.doppler_step) if p[1] else {}) for p in packets]
+        follow, step = self.profile_decoder.follow, self.doppler_step
+        return [Frame(p[0], to_channels([p], step) if p[1] and p[2] else {}, follow(*p[5:])) for p in packets]
 
     def split(self, data: bytes, *, quiet: bool = False, final: bool = False) -> list[Packet]:
         """As `feed`, but leaves the points as bytes, for a caller that converts many packets at once."""
@@ -127,9 +138,10 @@ class Decoder:
             return False
         if not HEADER.size <= length <= MAX_PACKET_BYTES:
             return False
-        header_size, layouts = family
+        header_size, layouts, profile_kind = family
         buffer, at, end = self._buffer, start + header_size, start + length
         layout, points, side, kinds = None, b"", b"", []
+        profile, mark = b"", None
         for _ in range(records):
             if at + 8 > end:
                 return False
@@ -141,6 +153,10 @@ class Decoder:
                 points = buffer[at - size : at]  # type: ignore[assignment]
             elif kind == SIDE_INFO and layouts is LAYOUTS:
                 side = buffer[at - size : at]  # type: ignore[assignment]
+            elif kind == profile_kind and not profile:
+                profile = buffer[at - size : at]  # type: ignore[assignment]
+            elif kind == SIMULATED:
+                mark = bytes(buffer[at - size : at][:16])
         if not 0 <= end - at < PADDING:
             return False
         if layout and count:
@@ -157,17 +173,31 @@ class Decoder:
         if self.last_frame is not None and 1 < number - self.last_frame <= MAX_LOST_RUN:
             self.lost_frames += number - self.last_frame - 1
         self.last_frame = number
-        if SIMULATED in kinds:
+        if mark is not None:
             self.simulated = True
+        is_later = header_size == 40 and 0 < subframe < 4
         if count and not layout:
             self.withheld += 1
-        elif header_size == 40 and 0 < subframe < 4:
+            # Among packets with points, this one is garbled. With none, the radar sends profiles alone.
+            if self.points or is_later or not profile:
+                return True
+        elif is_later:
             self.later_subframes += 1
+            return True
         else:
             self.points += count
             self._fixed_point |= layout is FIXED_POINT
-            packets.append((number, count, layout, points, side))
+        form = None
+        if profile:
+            self.profiles += 1
+            form = _profile_format(platform, version >> 16, len(profile), mark)
+        packets.append((number, count, layout, points, side, form, profile))
         return True
+
+    @property
+    def has_profiles(self) -> bool:
+        """Whether most frames carry a range profile. A stray one is another record with a garbled type."""
+        return 2 * self.profiles > self.packets - self.later_subframes
 
     def problem(self) -> str:
         """Why the bytes so far gave no point, and the fix."""
@@ -212,6 +242,11 @@ class Decoder:
             text = "no velocity: this firmware sends Doppler bins, and converting them takes the .cfg"
             notes.append(Note(text, "unit", "velocity"))
         return notes
+
+
+@lru_cache(16)  # Quicker than making one for each packet.
+def _profile_format(platform: int, sdk: int, size: int, mark: bytes | None) -> ProfileFormat:
+    return ProfileFormat(platform, divmod(sdk, 256), size, mark)
 
 
 def _unsupported(buffer: bytearray, start: int, size: int) -> str:

@@ -7,26 +7,32 @@ import numpy as np
 
 from mordjax.capture.decoder import Decoder
 from mordjax.capture.packets import Packet, to_channels
+from mordjax.capture.profiles import ProfileDecoder, ProfileFormat
 from mordjax.capture.sidecar import read_sidecar
 from mordjax.errors import MordjaxError
-from mordjax.recording import FRAME_PERIOD, POSITION, Recording
+from mordjax.recording import FRAME_PERIOD, RangeProfile, Recording
+from mordjax.recording.channels import NO_POINTS
 from mordjax.recording.counters import Numbers
 from mordjax.recording.log import EMPTY, HELD, LOST, FrameLog
 from mordjax.recording.notes import Note, loss_notes
+from mordjax.recording.profile import latest_rows, possible_levels
 
 CHUNK_BYTES = 1 << 19
 
 Block = tuple[list[int], dict[str, np.ndarray]]
 """The positions of some packets in their file, and their points."""
-_NO_POINTS: Block = [], {axis: np.zeros(0, np.float32) for axis in POSITION}
+_NO_POINTS: Block = [], NO_POINTS
+ProfileRecords = dict[ProfileFormat, dict[int, bytes]]
+"""For each format, the position of each packet that has it, and its record."""
 
 
 def read_capture(path: str | Path, *, frame_period: float | None = None) -> Recording:
-    """The points in a file of data-port bytes. Damage, lost frames and an empty scene are in its `notes`."""
+    """The points and profiles in a file of data-port bytes. Damage and an empty scene are in its `notes`."""
     config, known_period = read_sidecar(Path(path))
-    decoder = Decoder(config.doppler_step if config else None)
-    counters, counts, blocks = _decode(path, decoder)
-    if not (blocks or is_empty_scene(decoder)):
+    decoder = Decoder(config=config)
+    counters, counts, blocks, records = _decode(path, decoder)
+    profile = _profile(records, len(counters), decoder.profile_decoder) if decoder.has_profiles else None
+    if not (blocks or profile or is_empty_scene(decoder)):
         raise MordjaxError(f"{path}: {decoder.problem()}")
 
     # A recording has one set of channels, so a packet whose record type was garbled cannot join it.
@@ -44,13 +50,17 @@ def read_capture(path: str | Path, *, frame_period: float | None = None) -> Reco
     notes += loss_notes(points, blank=0, corrupt=recording.dropped_points)
     kinds = np.where(counts, LOST, EMPTY)
     kinds[recording.frame_numbers] = HELD
-    return replace(
+    log = FrameLog.of(counters, kinds, is_complete=True)
+    held = slice(None) if len(recording) == len(log) else recording.frame_numbers
+    recording = replace(
         recording,
-        frame_numbers=counters[recording.frame_numbers],
+        frame_numbers=counters[held],
         frame_period=frame_period or known_period or FRAME_PERIOD,
         notes=tuple(notes),
-        log=FrameLog.of(counters, kinds, is_complete=True),
+        log=replace(log, profile=profile),
+        profile=profile and profile.at(held),
     )
+    return recording.with_empty_frames() if profile and not blocks else recording
 
 
 def is_empty_scene(decoder: Decoder) -> bool:
@@ -58,8 +68,23 @@ def is_empty_scene(decoder: Decoder) -> bool:
     return decoder.packets > decoder.later_subframes and not decoder.points and not decoder.withheld
 
 
-def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[list[Block]]]:
-    """Each packet's frame number and count of points, and the blocks of points of each layout."""
+def _profile(records: ProfileRecords, packets: int, decoder: ProfileDecoder) -> RangeProfile | None:
+    """A row for each packet, in the usual format. One with no sound record repeats the one before it."""
+    if not records:
+        return None
+    form = max(records, key=lambda form: len(records[form]))
+    levels = decoder.levels(form, list(records[form].values()))
+    if levels is None or 2 * np.count_nonzero(sound := possible_levels(levels)) <= len(levels):
+        return None
+    positions = np.array(list(records[form]))[sound]
+    if len(positions) < packets:
+        levels = levels[sound][latest_rows(positions, np.arange(packets))]
+    return RangeProfile(levels, decoder.ranges(form, levels.shape[1]))
+
+
+def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[list[Block]], ProfileRecords]:
+    """Each packet's frame number and count of points, the blocks of each layout, and the profiles."""
+    records: ProfileRecords = {}
     counters: list[int] = []
     counts: list[int] = []
     blocks: dict[object, list[Block]] = {}
@@ -68,13 +93,17 @@ def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[
         while not final:
             final = not (data := file.read(CHUNK_BYTES))
             packets = decoder.split(data, final=final)
+            if decoder.points:  # Those that kept their points back were garbled after all.
+                packets = [packet for packet in packets if packet[2] or not packet[1]]
             groups: dict[object, dict[int, Packet]] = {}
             for position, packet in enumerate(packets, len(counters)):
-                if packet[1]:
+                if packet[1] and packet[2]:
                     groups.setdefault((packet[2], not packet[4]), {})[position] = packet
+                if packet[5]:
+                    records.setdefault(packet[5], {})[position] = packet[6]
             for layout, group in groups.items():
                 channels = to_channels(list(group.values()), decoder.doppler_step)
                 blocks.setdefault(layout, []).append((list(group), channels))
             counters += [packet[0] for packet in packets]
-            counts += [packet[1] for packet in packets]
-    return np.array(counters, np.int64), np.array(counts, np.int64), list(blocks.values())
+            counts += [packet[1] if packet[2] else 0 for packet in packets]
+    return np.array(counters, np.int64), np.array(counts, np.int64), list(blocks.values()), records

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mordjax.capture.profiles import ProfileFormat, encode_profile, simulated_mark
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, Frame
 from mordjax.recording.channels import LIMITS
@@ -17,7 +18,7 @@ HEADER = struct.Struct("<8x8I")
 RECORD = struct.Struct("<2I")
 PADDING = 32
 SIDE_INFO = 7
-SIMULATED = 0x4D4953  # Our own empty record, "SIM": the mark travels with the bytes wherever they are copied.
+SIMULATED = 0x4D4953  # Our own record, "SIM": the mark travels with the bytes wherever they are copied.
 
 # Header word: the name that `version` prints, and the SDK major versions whose packets are known.
 PLATFORMS = {
@@ -99,13 +100,14 @@ LAYOUTS = {
     1020: Layout(20, 8, _compact_spherical),
 }
 
-# Frame number, point count, layout, point record, SNR and noise record. A plain tuple, for speed.
-Packet = tuple[int, int, Layout | None, bytes, bytes]
+# Frame number, point count, layout, point record, SNR and noise record, the profile's format and its record.
+# A plain tuple, for speed. A count with no layout is of points that the radar kept back.
+Packet = tuple[int, int, Layout | None, bytes, bytes, ProfileFormat | None, bytes]
 
 
 def to_channels(packets: Sequence[Packet], doppler_step: float | None) -> dict[str, NDArray[np.float32]]:
     """The points of packets that share a layout, end to end, in metres, m/s and dB."""
-    _, counts, layouts, records, sides = zip(*packets, strict=True)
+    _, counts, layouts, records, sides, *_ = zip(*packets, strict=True)
     prefix, _, convert = layouts[0]
     prefixes = b""
     if prefix:
@@ -138,7 +140,7 @@ def encode_frame(frame: Frame, *, firmware: tuple[int, int] = AWR2944, simulated
     """A frame as SDK 3 and later send it, by default from an AWR2944. SNR and noise round to 0.1 dB."""
     channels = frame.channels
     count = len(channels.get("x", ()))
-    records = [(SIMULATED, b"")] if simulated else []
+    records = [(SIMULATED, simulated_mark(frame.profile))] if simulated else []
 
     def table(*names: str) -> NDArray[np.float64]:
         if missing := [name for name in names if name not in channels]:
@@ -149,6 +151,8 @@ def encode_frame(frame: Frame, *, firmware: tuple[int, int] = AWR2944, simulated
         records.append((1, table(*POSITION, "velocity").astype("<f4").tobytes()))
         if "snr" in channels:
             records.append((SIDE_INFO, np.rint(table("snr", "noise") * 10).astype("<i2").tobytes()))
+    if frame.profile is not None:
+        records.append(encode_profile(frame.profile, *firmware))
     return encode_packet(frame.number, count, records, firmware)
 
 

@@ -59,9 +59,8 @@ class Radar:
             yield data
             if decoder.packets > packets:
                 packets, self.silence = decoder.packets, 0.0
-            if (decoder.withheld >= WITHHELD_PACKETS and not decoder.points) or (
-                self.silence > self.timeout and not packets
-            ):
+            is_useless = decoder.withheld >= WITHHELD_PACKETS and not (decoder.points or decoder.has_profiles)
+            if is_useless or (self.silence > self.timeout and not packets):
                 raise MordjaxError(f"{self.port.port}: {decoder.problem()}")
             if self.silence > self.timeout:
                 raise MordjaxError(
@@ -113,7 +112,7 @@ def _runnable(path: str | Path, skip: Collection[str]) -> Config:
     config = Config.parse("\n".join(lines), config.name)
     if not any(command.name == "sensorStart" for command in config.commands):
         raise MordjaxError(f"{path} has no sensorStart line, so the radar would send nothing. Add one.")
-    if not config.sends_points:
+    if not (config.sends_points or config.sends_profile):
         raise MordjaxError(f"{path} asks for no points. Set the points argument of guiMonitor to 1.")
     return config
 
@@ -122,7 +121,7 @@ def _start(
     stack: ExitStack, config: Config, cli: str | None, data: str | None, baud: int | None, timeout: float
 ) -> tuple[Radar, list[int]]:
     """Send the .cfg. Returns the radar and the data rates to try, likeliest first."""
-    decoder = Decoder(config.doppler_step)
+    decoder = Decoder(config=config)
     timeout = max(timeout, 3 * (config.frame_period or 0))
     if config.single_port:
         cli = data = cli or data or find_ports(None, None)[0]

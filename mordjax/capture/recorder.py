@@ -16,15 +16,30 @@ from mordjax.capture import sidecar
 from mordjax.capture.files import is_empty_scene
 from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
-from mordjax.recording.fields import checked_factors, checked_split, checked_value, column_name
+from mordjax.recording.fields import BACKGROUND, checked_factors, checked_split, checked_value, column_name
 from mordjax.recording.manifest import MANIFEST_NAME, append_row, check_new_row
 from mordjax.recording.sheet import value_text
 
+BACKGROUND_SECONDS = 5.0
+
 
 class Recorder:
-    """Adds recordings to the dataset folder or manifest `data`. Checks its input before a radar starts."""
+    """Adds recordings to the dataset folder or manifest `data`. Checks its input before a radar starts.
 
-    def __init__(self, data: str | Path, label: str, factors: Mapping[str, str] | None = None) -> None:
+    With `background`, they are of the empty scene, and have no label.
+    """
+
+    def __init__(
+        self,
+        data: str | Path,
+        label: str | None = None,
+        factors: Mapping[str, str] | None = None,
+        *,
+        background: bool = False,
+    ) -> None:
+        if background and label:
+            raise MordjaxError(f"The empty scene is no class. Leave the label {label!r} out.")
+        self.background = background
         data = Path(data).expanduser()
         self.manifest = data if data.suffix.lower() == ".csv" else data / MANIFEST_NAME
         where, factors = "The new recording", dict(factors or {})
@@ -35,12 +50,19 @@ class Recorder:
             if value and not self.row["split"]:
                 raise MordjaxError(f"{where}: split is {value!r}. Write train or test, or leave it out.")
         self.row |= checked_factors(where, factors)
-        check_new_row(self.manifest, {"path": "recording.dat", **self.row})
+        if background and self.row.setdefault(BACKGROUND, "yes") != "yes":
+            raise MordjaxError(f"{where}: {BACKGROUND} marks the empty scene. Give the factor another name.")
+        check_new_row(self.manifest, {"path": "recording.dat", **self.row}, background)
 
     def record(
-        self, radar: Radar, seconds: float = math.inf, progress: Callable[[float], None] | None = None
+        self, radar: Radar, seconds: float | None = None, progress: Callable[[float], None] | None = None
     ) -> Path:
-        """Record until `seconds` have passed or Ctrl-C, calling `progress` with the time twice a second."""
+        """Record until `seconds` have passed or Ctrl-C, calling `progress` with the time twice a second.
+
+        By default only Ctrl-C ends it, but the empty scene takes `BACKGROUND_SECONDS`.
+        """
+        if seconds is None:
+            seconds = BACKGROUND_SECONDS if self.background else math.inf
         failure, listing = "", None
         path, raw = self._create()
         # Another thread waits for the manifest's lock: the port's buffer holds a fraction of a second.
@@ -52,7 +74,7 @@ class Recorder:
                     for data in radar.chunks():
                         _write(raw, data)
                         arrived, now = decoder.split(data), time.monotonic() - began
-                        if decoder.points and not listing:
+                        if (decoder.points or decoder.has_profiles) and not listing:
                             listing = pool.submit(self._list, path, radar)
                         if arrived and now >= marked + 1:
                             _write(log, sidecar.mark(marked := now, arrived[-1][0], decoder.received_bytes))
@@ -68,7 +90,7 @@ class Recorder:
                 failure = f"Writing stopped: {error.strerror}."
             decoder.flush()
             # Only the end shows that a radar without points saw an empty scene, and did not keep them back.
-            if (decoder.points or is_empty_scene(decoder)) and not listing:
+            if (decoder.points or decoder.has_profiles or is_empty_scene(decoder)) and not listing:
                 listing = pool.submit(self._list, path, radar)
             with suppress(OSError):
                 os.fsync(raw.fileno())
@@ -86,7 +108,8 @@ class Recorder:
 
     def _create(self) -> tuple[Path, FileIO]:
         self.manifest.parent.mkdir(parents=True, exist_ok=True)
-        label = "_".join(re.findall("[A-Za-z0-9]+", self.row["label"]))[:40] or "recording"
+        label = "_".join(re.findall("[A-Za-z0-9]+", self.row["label"]))[:40]
+        label = label or (BACKGROUND if self.background else "recording")
         stem = f"{label}-{datetime.now():%Y%m%d-%H%M%S}"
         attempts = count(1)
         while True:

@@ -120,7 +120,7 @@ class VirtualRadar:
             if "silent" in faults or (index == 20 and faults & {"stall", "unplug"}):
                 break
             if "no-points" in faults:
-                packet = encode_packet(index, 1, [(2, bytes(64))], self._firmware)
+                packet = encode_packet(index, 1, [(6, bytes(24))], self._firmware)
             if "drop-bytes" in faults and index % 5 == 4:
                 packet = packet[: len(packet) // 2] + packet[len(packet) // 2 + 1 :]
             yield packet.translate(_GARBLE) if "wrong-baud" in faults else packet
@@ -165,7 +165,7 @@ def _encode(frames: list[Frame], loop: bool, firmware: tuple[int, int], simulate
     """Packets for `frames`, checked at once. On each repeat the frame counter runs on, as a board's does."""
 
     def packet(frame: Frame, offset: int) -> bytes:
-        moved = Frame(frame.number + offset, frame.channels)
+        moved = Frame(frame.number + offset, frame.channels, frame.profile)
         return encode_frame(moved, firmware=firmware, simulated=simulated)
 
     for frame in {tuple(frame.channels): frame for frame in frames}.values():

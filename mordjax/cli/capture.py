@@ -1,6 +1,5 @@
 """The commands that talk to a radar: `capture` and `virtual-radar`."""
 
-import math
 import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -37,11 +36,16 @@ def interrupt_on_termination() -> None:
 
 def capture(
     data: Annotated[Path, Argument(help="The dataset's folder or manifest; made if it is new.")],
-    label: Annotated[str, Option(help='The class in view; "" for an unlabelled recording.')],
+    label: Annotated[str | None, Option(help='The class in view; "" for an unlabelled recording.')] = None,
     factors: Annotated[
         list[str] | None, Option("--set", metavar="FACTOR=VALUE", help="Such as height=7.")
     ] = None,
-    seconds: Annotated[float | None, Option(help="How long to record; by default until Ctrl-C.")] = None,
+    background: Annotated[
+        bool, Option("--background", help="Record the empty scene, which takes no label.")
+    ] = False,
+    seconds: Annotated[
+        float | None, Option(help="How long to record; by default until Ctrl-C, or 5 for the empty scene.")
+    ] = None,
     config: ConfigFile = None,
     cli_port: CliPort = None,
     data_port: DataPort = None,
@@ -58,19 +62,26 @@ def capture(
 
     if seconds is not None and not seconds > 0:
         raise MordjaxError(f"--seconds is {seconds:g}. Give a number above 0.")
+    if label is None and not background:
+        raise MordjaxError(
+            'Give --label: the class in view, or "" for none. The empty scene is --background.'
+        )
     given = assignments(factors, "--set")
     if len({name.lower() for name in given}) < len(factors or []):
         raise MordjaxError("--set names a factor twice. A recording has one value of each.")
-    recorder = Recorder(data, label, {name: values[0] for name, values in given.items()})
+    recorder = Recorder(
+        data, label, {name: values[0] for name, values in given.items()}, background=background
+    )
     interrupt_on_termination()
     with (
         open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout) as radar,
         Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live,
     ):
         path = recorder.record(
-            radar, seconds or math.inf, lambda now: live.update(Text(_status(radar, now)), refresh=True)
+            radar, seconds, lambda now: live.update(Text(_status(radar, now)), refresh=True)
         )
-    typer.echo(f"Saved {radar.decoder.packets:,} frames, {radar.decoder.points:,} points: {path}")
+    profiles = f", {radar.decoder.profiles:,} range profiles" if radar.decoder.has_profiles else ""
+    typer.echo(f"Saved {radar.decoder.packets:,} frames, {radar.decoder.points:,} points{profiles}: {path}")
     for note in radar.decoder.notes() + [_stall(radar)] * bool(_stall(radar)):
         typer.echo(f"note: {note}", err=True)
 
@@ -97,6 +108,9 @@ def virtual_radar(
         list[str] | None,
         Option("--set", metavar="FACTOR=VALUE", help="The simulated place, such as height=7."),
     ] = None,
+    background: Annotated[
+        bool, Option("--background", help="Show the simulated place with nothing in it.")
+    ] = False,
     link: Annotated[
         Path | None, Option(help="Name the ports LINK.cli and LINK.data as well, for scripts.")
     ] = None,
@@ -114,9 +128,11 @@ def virtual_radar(
 
     played: list[Frame] | bytes
     if source.startswith("sim:"):
-        played, period = _simulated_frames(source, label, assignments(factors, "--set")), None
-    elif label or factors:
-        raise MordjaxError("--label and --set choose a simulated scene. A capture is replayed as it is.")
+        played, period = _simulated_frames(source, label, assignments(factors, "--set"), background), None
+    elif label or factors or background:
+        raise MordjaxError(
+            "--background, --label and --set choose a simulated scene. A capture is replayed as it is."
+        )
     else:
         played, period = Path(source).read_bytes(), read_sidecar(Path(source)).frame_period
     radar = VirtualRadar(
@@ -141,17 +157,21 @@ def virtual_radar(
         radar.wait()
 
 
-def _simulated_frames(source: str, label: str | None, selection: dict[str, list[str]]) -> "list[Frame]":
+def _simulated_frames(
+    source: str, label: str | None, selection: dict[str, list[str]], background: bool
+) -> "list[Frame]":
     """The chosen recordings end to end, numbered as one run, with their empty frames put back."""
     from mordjax.data import load_dataset
-    from mordjax.recording import Frame
 
+    if background and label is not None:
+        raise MordjaxError("--background shows the place with nothing in it. Leave --label out.")
     data = load_dataset(source)
     if label is not None and label.lower() not in data.classes:
         raise MordjaxError(f"{source} has no object {label!r}. Its objects: {', '.join(data.classes)}.")
-    frames: list[Frame] = []
-    for entry in data.where(**selection).entries:
-        if label is None or entry.label == label.lower():
-            seen, first = dict(entry.recording.frames()), len(frames) + 1
-            frames += [Frame(first + n, seen.get(n, {})) for n in range(max(seen, default=0) + 1)]
-    return frames
+    shown = [
+        e.recording for e in data.where(**selection).entries if label is None or e.label == label.lower()
+    ]
+    if background:
+        shown = list(dict.fromkeys(r.background for r in shown if r.background is not None))
+    frames = (frame for recording in shown for frame in recording.with_empty_frames().frames())
+    return [frame._replace(number=number) for number, frame in enumerate(frames, 1)]

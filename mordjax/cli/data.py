@@ -14,6 +14,7 @@ from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset, Entry, Finding, Timeline
+    from mordjax.recording.profile import Ranges
     from mordjax.report.inspection import Points
 
 MAX_DOMAINS = 40
@@ -88,6 +89,9 @@ def convert(
         str | None, Option(help='The names of a table\'s columns, such as "frame x y z velocity".')
     ] = None,
     units: Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB x=mm".')] = None,
+    profile: Annotated[
+        bool, Option("--profile", help="Write the range profile, and not the points.")
+    ] = False,
 ) -> None:
     """Write a recording as a plain table, in metres, m/s and dB."""
     from mordjax.data import read_recording, write_table
@@ -95,16 +99,33 @@ def convert(
     from mordjax.recording.notes import of_kind
 
     recording = read_recording(source, columns=columns, units=units)
-    if empty := of_kind(recording.notes, "no points"):
-        raise MordjaxError(f"{source}: {empty[0]}. To learn an empty scene, list the capture in a manifest.")
-    write_table(recording, out)
-    echo(
-        f"{out}: {len(recording):,} frames, {recording.offsets[-1]:,} rows of {', '.join(recording.channels)}"
-    )
+    if not profile and (empty := of_kind(recording.notes, "no points")):
+        fix = "To learn an empty scene, list the capture in a manifest"
+        raise MordjaxError(
+            f"{source}: {empty[0]}. {'--profile writes its range profile' if recording.profile else fix}."
+        )
+    write_table(recording, out, profile=profile)
+    if profile and recording.profile:
+        frames = len(recording.with_empty_frames() if recording.file_log.profile else recording)
+        echo(
+            f"{out}: {frames:,} frames of {_describe_bins(recording.profile.bins, recording.profile.ranges)}"
+        )
+    else:
+        echo(
+            f"{out}: {len(recording):,} frames, {recording.offsets[-1]:,} rows of {', '.join(recording.channels)}"
+        )
+        if recording.profile and recording.has_points:
+            echo("note: it has a range profile too, which --profile writes")
     for note in recording.notes:
         echo(f"note: {note}")
     if recording.frame_period != FRAME_PERIOD:
         echo(f"note: a table holds no timing; in a manifest, give it frame_period {recording.frame_period:g}")
+
+
+def _describe_bins(bins: int, ranges: "Ranges | None") -> str:
+    if ranges is None:
+        return f"{bins:,} bins of an unknown size"
+    return f"{bins:,} bins from {ranges[0]:.3g} to {ranges[-1]:.3g} m"
 
 
 def _domains(dataset: "Dataset", factors: Sequence[str]) -> Domains:

@@ -7,7 +7,7 @@ from mordjax.data.examples import Examples
 from mordjax.data.folds import CrossValidator
 from mordjax.data.frames import CLIP, WINDOW, Starts, Timeline, Window, covered_frames, parse_window
 from mordjax.data.loader import load_dataset
-from mordjax.data.readers import read_recording
+from mordjax.data.readers import read_background, read_recording
 from mordjax.data.simulator import simulate
 from mordjax.data.splits import Pair, Split, Splitter
 from mordjax.data.writer import write_table
@@ -34,6 +34,7 @@ __all__ = [
     "load_dataset",
     "needs_empty_frames",
     "parse_window",
+    "read_background",
     "read_recording",
     "simulate",
     "tally",

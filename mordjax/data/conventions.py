@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 import numpy as np
@@ -44,7 +44,10 @@ def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conv
     A weak echo's 75 may be dB or tenths of one, and only a stronger recording's 160 shows which.
     """
     # The stretches of a file share its table, which counts once.
-    files = {recording.source: recording.file for recording in recordings if recording.source}
+    backgrounds = [recording.background for recording in recordings if recording.background is not None]
+    files = {
+        recording.source: recording.file for recording in (*recordings, *backgrounds) if recording.source
+    }
     groups: dict[str, list[tuple[str, TableSource]]] = defaultdict(list)
     for source, file in files.items():
         groups[source.header].append((file, source))
@@ -52,11 +55,27 @@ def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conv
     for header, tables in groups.items():
         if units := {channel: unit for channel in GUESSES if (unit := _decide(channel, tables))}:
             conventions[header] = units
-    return [apply_units(recording, conventions) for recording in recordings], conventions
+    return _apply_to_all(recordings, conventions), conventions
 
 
 def apply_units(recording: Recording, conventions: Conventions) -> Recording:
     """The recording as `conventions` read its header, where it states no unit and its values allow it."""
+    return _apply_to_all([recording], conventions)[0]
+
+
+def _apply_to_all(recordings: Sequence[Recording], conventions: Conventions) -> list[Recording]:
+    applied_once = cache(lambda background: _apply(background, conventions))  # Rows share a background.
+
+    def applied(recording: Recording) -> Recording:
+        recording, given = _apply(recording, conventions), recording.background
+        if given is None or applied_once(given) is given:
+            return recording
+        return replace(recording, background=applied_once(given))
+
+    return list(map(applied, recordings))
+
+
+def _apply(recording: Recording, conventions: Conventions) -> Recording:
     if not (source := recording.source):
         return recording
     changes = {}
@@ -156,7 +175,8 @@ def _reread(recording: Recording, source: TableSource, changes: Mapping[str, str
     after, unit_notes = _build(settled, recording.file)
     stale = [note for note in of_kind(recording.notes, "unit") if note.subject in changes]
     fresh = [note for note in unit_notes if note.subject in changes]
-    if not recording.stretch and before.fingerprint == replace(recording, labels=None).fingerprint:
+    points = replace(recording, labels=None, profile=None, background=None)
+    if not recording.stretch and before.fingerprint == points.fingerprint:
         # The unit decides which points are impossible, so they are counted again.
         stale += of_kind(before.notes, "blank", "corrupt")
         fresh += of_kind(after.notes, "blank", "corrupt")
@@ -196,6 +216,7 @@ def _with_frames(recording: Recording, before: Recording, after: Recording) -> R
         dropped_points=after.dropped_points,
         labels=None if log.labels is None else log.labels[log.held],
         log=log,
+        profile=own.profile_at(log.held, recording.profile),
     )
 
 

@@ -4,19 +4,21 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from mordjax.data.columns import choose_channels
+from mordjax.data.backgrounds import attach_backgrounds
 from mordjax.data.entry import Entry as Entry
 from mordjax.data.entry import with_first_spellings
+from mordjax.data.narrowing import narrow
 from mordjax.data.overlap import Overlaps, find_overlaps
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.fields import column_name, names_person
+from mordjax.recording.profile import Grid, Ranges, common_grid
 from mordjax.recording.sheet import value_key, value_text
 
 Selection = Mapping[str, object]
@@ -35,14 +37,26 @@ def natural_order(value: str) -> tuple[float, str]:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Labels or values that differ only in spelling, such as `7` and `07`, all take the first one."""
+    """Labels or values that differ only in spelling, such as `7` and `07`, all take the first one.
+
+    An entry of the empty scene becomes the `background` of the recordings that it serves.
+    """
 
     entries: tuple[Entry, ...]
     name: str = "dataset"
     simulated: bool = False
+    backgrounds: tuple[Entry, ...] = field(default=(), kw_only=True)
+    """The entries of the empty scene, as they were given."""
+    unused_backgrounds: tuple[Entry, ...] = field(default=(), kw_only=True)
+    """Those of them that served no row."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "entries", tuple(with_first_spellings(self.entries)))
+        entries = list(self.entries)
+        if given := [entry for entry in entries if entry.background]:
+            entries, unused = attach_backgrounds([entry for entry in entries if not entry.background], given)
+            object.__setattr__(self, "backgrounds", (*self.backgrounds, *given))
+            object.__setattr__(self, "unused_backgrounds", (*self.unused_backgrounds, *unused))
+        object.__setattr__(self, "entries", tuple(with_first_spellings(entries)))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -78,15 +92,38 @@ class Dataset:
 
     @cached_property
     def channels(self) -> tuple[str, ...]:
-        """The channels that every recording with a point has."""
+        """The channels that every recording with a point has. There are none beside bare range profiles."""
         recordings = [entry.recording for entry in self.entries if len(entry.recording)]
-        recordings = [recording for recording in recordings if recording.offsets[-1]] or recordings
+        filled = [recording for recording in recordings if recording.offsets[-1]]
+        if self.has_profiles and len(filled) < len(recordings) and not any(r.has_points for r in filled):
+            return ()
+        recordings = filled or recordings
         present = list(dict.fromkeys(tuple(recording.channels) for recording in recordings)) or [()]
         return tuple(name for name in present[0] if all(name in other for other in present))
 
     @cached_property
+    def profile_grid(self) -> Grid | None:
+        """The bins on which the profiles meet. None unless every recording has one, and they can meet."""
+        profiles = [entry.recording.profile for entry in self.entries if entry.recording.profile]
+        return common_grid(profiles) if len(profiles) == len(self) else None
+
+    @property
+    def has_profiles(self) -> bool:
+        return self.profile_grid is not None
+
+    @property
+    def profile_ranges(self) -> Ranges | None:
+        """For `RangeProfile.on`: the common bins in metres. None too where their size is unknown."""
+        return self.profile_grid.ranges if self.profile_grid else None
+
+    @cached_property
+    def has_backgrounds(self) -> bool:
+        """Whether every recording has an empty scene."""
+        return bool(self.entries) and all(entry.recording.background is not None for entry in self.entries)
+
+    @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that a result depends on: points, timing, labels, factors and splits."""
+        """A hash of all that a result depends on: recordings, timing, labels, factors and splits."""
         rows = [
             (e.recording.fingerprint, e.recording.frame_period, e.label, sorted(e.factors.items()), e.split)
             for e in self.entries
@@ -145,8 +182,12 @@ class Dataset:
         return replace(self, entries=tuple(self.entries[row] for row in rows))
 
     def with_recordings(self, recordings: Sequence[Recording]) -> Self:
-        """The same rows, each with the recording at its position."""
-        pairs = list(zip(self.entries, recordings, strict=True))
+        """The same rows, each with the recording at its position. One with no background keeps its row's."""
+        pairs = []
+        for entry, new in zip(self.entries, recordings, strict=True):
+            if new.background is None and entry.recording.background is not None:
+                new = replace(new, background=entry.recording.background)
+            pairs.append((entry, new))
         if all(entry.recording is recording for entry, recording in pairs):
             return self
         return replace(self, entries=tuple(replace(entry, recording=new) for entry, new in pairs))
@@ -154,17 +195,17 @@ class Dataset:
     def with_channels(self, names: str | Sequence[str]) -> Self:
         """With just these channels or ready-made features, as a list or as `"x,y,velocity"`.
 
-        Points always keep x and y, and z too where no axis is named.
+        Points always keep x and y, and z too where no axis is named. The range profile stays if `profile`
+        is named, and that word alone leaves no points.
         """
-        kept = choose_channels(
-            names.split(",") if isinstance(names, str) else names, self.channels, self.name
-        )
+        names = names.split(",") if isinstance(names, str) else names
+        recordings = [entry.recording for entry in self.entries]
+        return self.with_recordings(narrow(recordings, names, self.channels, self.name))
 
-        def narrowed(recording: Recording) -> Recording:
-            channels = {name: values for name, values in recording.channels.items() if name in kept}
-            return replace(recording, channels=channels, left_out={})
-
-        return self.with_recordings([narrowed(entry.recording) for entry in self.entries])
+    def without_backgrounds(self) -> Self:
+        """As if no empty scene had been recorded."""
+        entries = (replace(e, recording=replace(e.recording, background=None)) for e in self.entries)
+        return replace(self, entries=tuple(entries), backgrounds=(), unused_backgrounds=())
 
     def with_empty_frames(self) -> Self:
         """With each recording's empty frames as frames of no points, so that nothing can be a class."""

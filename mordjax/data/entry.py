@@ -24,6 +24,8 @@ class Entry:
     label: str | None = None
     factors: Mapping[str, str] = field(default_factory=dict)
     split: str | None = None
+    background: bool = field(default=False, kw_only=True)
+    """The place with nothing in it. A dataset gives it to the rows that share all its filled factors."""
     respelt: tuple[tuple[str, str, str], ...] = field(default=(), kw_only=True, repr=False, compare=False)
     """(`label` or a factor, its value as it was given, the earlier spelling that a dataset put for it)."""
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mordjax.data.columns import feature_name
 from mordjax.data.dataset import Dataset, Entry
+from mordjax.data.profile_tables import bin_channels
 from mordjax.data.units import Values
 from mordjax.recording import Recording
 from mordjax.recording.notes import Note, of_kind
@@ -46,10 +47,11 @@ def drop_identifiers(data: Dataset) -> Dataset:
     text = (
         "{} alone gives the class away; check that it is measured, and take it out if it is a code or a clock"
     )
+    bins = frozenset().union(*map(bin_channels, recordings))
     giveaways = [
         Note(text.format(name), "giveaway", name)
         for name in names
-        if name not in dropped and _gives_class_away(name, labelled)
+        if name not in dropped and name not in bins and _gives_class_away(name, labelled)
     ]
 
     edited = [_edit(entry.recording, dropped, giveaways) for entry in data.entries]

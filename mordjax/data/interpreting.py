@@ -17,6 +17,7 @@ from mordjax.data.columns import (
 )
 from mordjax.data.feature_tables import feature_columns, holds_points
 from mordjax.data.labels import label_column, other_labels, row_labels
+from mordjax.data.profile_tables import with_table_profile
 from mordjax.data.rows import read_rows
 from mordjax.data.tables import Table
 from mordjax.data.units import (
@@ -60,12 +61,15 @@ def interpret(table: Table, units: Mapping[str, str], name: str, frame_period: f
     if recording.dropped_points:
         _refuse_wholesale_loss(frame, channels)
     others, mixed = other_labels(table)
-    return replace(
+    recording = replace(
         recording,
         frame_period=frame_period,
         notes=(*table.notes, *converted, *notes, *recording.notes, *mixed, *unused),
         source=replace(source, labels=others, empty_rows=empty_rows),
     )
+    if has_points:
+        return recording
+    return with_table_profile(recording, {name: table.names[index] for name, index in used.items()})
 
 
 def _known_columns(table: Table, meanings: Sequence[Column]) -> dict[str, int]:

@@ -38,17 +38,22 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
     rows = read_manifest(manifest)
     if not rows:
         raise MordjaxError(f"{manifest} lists no recordings. Add a row for each file.")
+    if all(row.background for row in rows):
+        raise MordjaxError(f"{manifest} lists only the empty scene. Add recordings of things in it.")
     keys = [(row.path, row.columns, row.units, row.frame_period) for row in rows]
     first_rows: dict[object, ManifestRow] = {}
     for key, row in zip(keys, rows, strict=True):
         first_rows.setdefault(key, row)
     files = _read_files(manifest, list(first_rows.values()))
     features = [recording for recording in files if not recording.has_points]
-    if points := features and [r for r in files if r.has_points and len(r)]:
+    points = [recording for recording in files if recording.has_points and recording.offsets[-1]]
+    if points and features:
         raise MordjaxError(
             f"{manifest}: {points[0].name} holds points, but {features[0].name} has no x and y. "
             "A dataset is all points or all ready-made features."
         )
+    if points:  # Beside points, a capture with profiles and no point is an empty scene like any other.
+        files = [file if file.offsets[-1] else file.without_empty_frames() for file in files]
     by_key = dict(zip(first_rows, settle_units(files)[0], strict=True))
     entries = _entries(manifest, rows, [by_key[key] for key in keys])
     # The virtual radar marks its own bytes, for when they are copied into another dataset.
@@ -69,13 +74,13 @@ def _entries(manifest: Path, rows: Sequence[ManifestRow], files: Sequence[Record
             hint = "If start and end are factors, rename them."
             raise MordjaxError(f"{manifest}, line {row.line}: {error} {hint}") from None
         try:
-            check_label(recording, row.label)
+            check_label(recording, None if row.background else row.label)
         except MordjaxError as error:
             raise MordjaxError(f"{manifest}, line {row.line}: {error}") from None
         if recording.stretch and file.dropped_points and file not in counted:
             counted.add(file)  # A file's first stretch stands for the points that the file lost.
             recording = replace(recording, dropped_points=file.dropped_points)
-        entry = Entry(recording, row.label, row.factors, row.split)
+        entry = Entry(recording, row.label, row.factors, row.split, background=row.background)
         yield entry.with_label(row.label) if row.label and recording.labels is not None else entry
 
 

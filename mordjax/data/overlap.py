@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mordjax.data.repeats import FrameSummaries, Positions, first_occurrences
 from mordjax.recording import Recording
+
+_SAMPLED_BINS = tuple(f"bin{index}" for index in range(16))
 
 
 class Overlaps(NamedTuple):
@@ -28,6 +31,8 @@ def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> O
 
     Copies are compared in the `channels` that all the recordings have.
     """
+    if not channels and all(recording.profile for recording in recordings):
+        recordings, channels = _profiles_as_points(recordings), _SAMPLED_BINS
     # Rows that name one file share its arrays, which are then looked at once.
     by_arrays = defaultdict(list)
     for row, recording in enumerate(recordings):
@@ -55,6 +60,17 @@ def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> O
                 shifts.update(placed)
     frame_ids = {row: ids[offsets[i] : offsets[i + 1]] for i in involved for row in rows[i]}
     return Overlaps(clusters, shifts, frame_ids, len(ids))
+
+
+def _profiles_as_points(recordings: Sequence[Recording]) -> list[Recording]:
+    """With one row for each frame, which holds a sample of its profile's bins."""
+    sampled = []
+    for recording in recordings:
+        assert recording.profile
+        bins = np.linspace(0, recording.profile.bins - 1, len(_SAMPLED_BINS)).astype(np.intp)
+        channels = dict(zip(_SAMPLED_BINS, recording.profile.levels[:, bins].T, strict=True))
+        sampled.append(replace(recording, offsets=np.arange(len(recording) + 1), channels=channels))
+    return sampled
 
 
 def _first_copies(recordings: Sequence[Recording], channels: Sequence[str], owner: Positions) -> Positions:

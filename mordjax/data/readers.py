@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from mordjax.data.backgrounds import as_background
 from mordjax.data.interpreting import interpret
 from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
@@ -93,3 +94,8 @@ def read_recording(
     if path.suffix.lower() not in READERS:
         raise MordjaxError(f"{path}: is of an unknown kind. Give a file that ends in {', '.join(READERS)}.")
     return READERS[path.suffix.lower()](path, options)
+
+
+def read_background(source: str | os.PathLike[str] | Recording | Any, **options: Any) -> Recording:
+    """Read a recording of the empty scene, with all its frames. The options are those of `read_recording`."""
+    return as_background(read_recording(source, **options))

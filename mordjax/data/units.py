@@ -51,6 +51,11 @@ def parse_units(text: str) -> dict[str, str]:
     return units
 
 
+def metres_in(unit: str) -> float | None:
+    """The length of a unit such as `mm`, or None if it is no length."""
+    return float(scale[0]) if (scale := _scale("x", unit)) else None
+
+
 def frame_share(mask: NDArray[np.bool_], frame: NDArray[np.int64]) -> float:
     """The share of points in `mask`, weighing frames alike: a garbled one can hold thousands of points."""
     if not len(frame):

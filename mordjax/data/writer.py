@@ -2,24 +2,31 @@
 
 import csv
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from mordjax.data.profile_tables import bin_names
 from mordjax.errors import MordjaxError
 from mordjax.files import replacing, safe_cell
 from mordjax.recording import CHANNELS, Recording
 
 
-def write_table(recording: Recording, path: str | os.PathLike[str]) -> None:
-    """Write `frame`, the channels present and any labels to a new CSV file, which reads back the same."""
+def write_table(recording: Recording, path: str | os.PathLike[str], *, profile: bool = False) -> None:
+    """Write `frame`, the channels present and any labels to a new CSV file, which reads back the same.
+
+    With `profile`, the range profile takes the place of the channels.
+    """
     path = Path(path).expanduser()
     if os.path.lexists(path):
         raise MordjaxError(f"{path} already exists. Choose another name, or delete it first.")
     if path.suffix.lower() != ".csv":
         raise MordjaxError(f"{path}: the table is written as CSV, so its name must end in .csv.")
+    if profile:
+        recording = _bins_as_channels(recording)
     names = [name for name in dict.fromkeys([*CHANNELS, *recording.channels]) if name in recording.channels]
     # Other programs may not expect empty cells, so empty frames get rows only where they matter.
     filled = recording.with_empty_frames()
@@ -42,3 +49,12 @@ def write_table(recording: Recording, path: str | os.PathLike[str]) -> None:
         csv.writer(file, lineterminator="\n").writerow(map(safe_cell, table.column_names))
         file.flush()
         pyarrow.csv.write_csv(table, file.buffer, pyarrow.csv.WriteOptions(include_header=False))
+
+
+def _bins_as_channels(recording: Recording) -> Recording:
+    if recording.file_log.profile:  # The radar sent one with its empty frames too.
+        recording = recording.with_empty_frames()
+    if recording.profile is None:
+        raise MordjaxError(f"{recording.name} has no range profile. To record one, turn it on in guiMonitor.")
+    channels = dict(zip(bin_names(recording.profile), recording.profile.levels.T, strict=True))
+    return replace(recording, offsets=np.arange(len(recording) + 1), channels=channels)

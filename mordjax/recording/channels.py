@@ -11,6 +11,8 @@ PLANE = ("x", "y")
 """What every point has. A radar with no elevation has no z."""
 UNITS = {"x": "m", "y": "m", "z": "m", "velocity": "m/s", "snr": "dB", "noise": "dB", "intensity": "linear"}
 CHANNELS = tuple(UNITS)
+NO_POINTS = {axis: np.zeros(0, np.float32) for axis in POSITION}
+"""The channels of a recording with no point, which has not shown what else its radar measures."""
 
 # Wide enough for a long-range automotive set-up; a serial error lands outside them.
 LIMITS = {

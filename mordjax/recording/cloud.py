@@ -4,31 +4,26 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mordjax.errors import MordjaxError
-from mordjax.recording.channels import has_points
+from mordjax.recording.channels import NO_POINTS, has_points
 from mordjax.recording.counters import MAX_GAP_SECONDS, runs
 from mordjax.recording.damage import drop_impossible
+from mordjax.recording.frame import Frame
 from mordjax.recording.frame_labels import Labels, RowLabels
 from mordjax.recording.log import EMPTY, HELD, LOST, EmptyRows, FrameLog
 from mordjax.recording.order import order_rows
-from mordjax.recording.profile import RangeProfile
+from mordjax.recording.profile import RangeProfile, checked_profile
 from mordjax.recording.source import TableSource
 from mordjax.recording.stretch import Bound, Stretch, blank_log, describe_stretch, find_ticks, parse_bound
 
 FRAME_PERIOD = 0.1
 MAX_FRAME_POINTS = 16_384
-
-
-class Frame(NamedTuple):
-    """One frame as the radar sent it. An empty scene has channels of length 0, or none."""
-
-    number: int
-    channels: Mapping[str, NDArray[np.float32]]
 
 
 def starts_segment(step: Any, frame_period: Any) -> Any:
@@ -53,7 +48,7 @@ class Recording:
 
     Frame `i` owns rows `offsets[i]:offsets[i + 1]` of every channel. Ready-made per-frame features are a
     recording without `x` and `y`: one row a frame, one channel a feature. Empty frames are known, but are
-    held only after `with_empty_frames`.
+    held only after `with_empty_frames`, or where it has a range profile and no point at all.
     """
 
     frame_numbers: NDArray[np.int64]
@@ -88,11 +83,12 @@ class Recording:
         name: str = "recording",
         notes: tuple[str, ...] = (),
         labels: ArrayLike | None = None,
+        profile: RangeProfile | None = None,
     ) -> Self:
         """Build from a frame number and channel values per point, dropping impossible points.
 
         Rows that were sorted or shuffled are regrouped by frame. A counter that resets starts a new segment.
-        `labels` has a label for each point, or for each frame.
+        `labels` has a label for each point, or for each frame. `profile` has a row for each frame, in order.
         """
         numbers, values = _as_arrays(frame, channels, name)
         by_row = None if labels is None else RowLabels.of(labels, numbers, name)
@@ -102,7 +98,20 @@ class Recording:
             raise MordjaxError(f"{name}: {error}") from None
         values = {key: column[rows] for key, column in values.items()}
         recording = cls.from_runs(numbers[rows], values, name=name, labels=by_row and by_row.at(rows))
+        if profile is not None:
+            log = recording.file_log
+            recording = replace(recording, profile=checked_profile(profile, len(log), name).at(log.held))
         return replace(recording, frame_period=frame_period, notes=(*notes, *ordering, *recording.notes))
+
+    @classmethod
+    def from_profile(
+        cls, profile: RangeProfile, *, frame_period: float = FRAME_PERIOD, name: str = "recording"
+    ) -> Self:
+        """Build from a range profile alone. Its frames count from 0, and hold no points."""
+        profile = checked_profile(profile, None, name)
+        numbers = np.arange(len(profile.levels), dtype=np.int64)
+        offsets = np.zeros(len(numbers) + 1, np.int64)
+        return cls(numbers, offsets, dict(NO_POINTS), frame_period, name, profile=profile)
 
     @classmethod
     def from_runs(
@@ -164,7 +173,7 @@ class Recording:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of points and labels, equal for copies whatever their name, format or first number."""
+        """A hash of all that it holds, equal for copies whatever their name, format or first number."""
         digest = hashlib.sha256(self.offsets.tobytes())
         digest.update((self.frame_numbers[1:] - self.frame_numbers[:-1]).tobytes())
         for key in sorted(self.channels):
@@ -172,11 +181,16 @@ class Recording:
             digest.update(self.channels[key].data)
         if self.labels is not None:
             digest.update(repr(self.labels.tolist()).encode())
+        for values in self.profile or ():
+            digest.update(b"" if values is None else values.tobytes())
+        if self.background is not None:
+            digest.update(self.background.fingerprint.encode())
         return digest.hexdigest()
 
     def frames(self) -> Iterator[Frame]:
-        for number, start, stop in zip(self.frame_numbers, self.offsets[:-1], self.offsets[1:], strict=True):
-            yield Frame(int(number), {key: values[start:stop] for key, values in self.channels.items()})
+        for row, (start, stop) in enumerate(pairwise(self.offsets)):
+            channels = {key: values[start:stop] for key, values in self.channels.items()}
+            yield Frame(int(self.frame_numbers[row]), channels, self.profile and self.profile.at(row))
 
     @property
     def file(self) -> str:
@@ -219,6 +233,8 @@ class Recording:
             labels=None if self.labels is None else self.labels[frames],
             stretch=stretch,
             log=log,
+            profile=self.profile and self.profile.at(frames),
+            background=self.background,
         )
 
     def with_empty_frames(self) -> Self:
@@ -237,6 +253,23 @@ class Recording:
             offsets=np.concatenate([[0], counts[kept].cumsum()]),
             labels=None if log.labels is None else log.labels[kept],
             log=replace(log, kinds=np.where(kept, np.int8(HELD), log.kinds), is_complete=True),
+            profile=log.profile_at(np.flatnonzero(kept), self.profile),
+        )
+
+    def without_empty_frames(self) -> Self:
+        """With just the frames that hold points. It still knows the others."""
+        if (filled := self.counts > 0).all():
+            return self
+        log = self.all_frames()
+        kinds = log.kinds.copy()
+        kinds[log.held[~filled]] = EMPTY
+        return replace(
+            self,
+            frame_numbers=self.frame_numbers[filled],
+            offsets=np.r_[0, self.offsets[1:][filled]],
+            labels=None if self.labels is None else self.labels[filled],
+            log=replace(log, kinds=kinds, profile=log.profile_at(np.arange(len(log)), self.profile)),
+            profile=self.profile and self.profile.at(filled),
         )
 
     def all_frames(self) -> FrameLog:
@@ -258,4 +291,6 @@ class Recording:
         if self.stretch:
             return self.stretch.file_id
         # Empty scenes are all alike, without being copies.
-        return replace(self, labels=None).fingerprint if self.offsets[-1] else self.name
+        if not (self.offsets[-1] or (self.profile and len(self))):
+            return self.name
+        return replace(self, labels=None, background=None).fingerprint

@@ -4,16 +4,19 @@
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from mordjax.errors import MordjaxError
-from mordjax.recording.sheet import MISSING, value_text
+from mordjax.recording.sheet import MISSING, value_key, value_text
 
 RESERVED = ("path", "label", "split", "columns", "units", "frame_period", "simulated")
 """The columns of a manifest that are not factors."""
+BACKGROUND = "background"
+"""The column that marks the empty scene, unless its values show it to be a factor."""
 DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 
+_YES_NO = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["", "no", "false", "0", *MISSING], False)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}([., ]\d+)*")
 _BROKEN = re.compile(
     r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]|^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|N/A)$"
@@ -45,6 +48,22 @@ def names_person(factor: str) -> bool:
 def names_place(factor: str) -> bool:
     """Whether this is a usual name for where a recording was made, such as `room` or `site_id`."""
     return bool(_PLACE.fullmatch(re.sub(r"[\W_]", "", factor.lower())))
+
+
+def yes_or_no(cell: str) -> bool | None:
+    """None for a cell that says neither."""
+    return _YES_NO.get(value_key(cell))
+
+
+def marks_backgrounds(rows: Sequence[Mapping[str, str]]) -> bool:
+    """Whether a manifest's `background` marks empty scenes, or is a factor, such as `office` and `garden`.
+
+    A factor can say yes and no too. Its rows with a yes then show several of the other rows' classes.
+    """
+    labels: dict[bool | None, set[str]] = {True: set(), False: set(), None: set()}
+    for row in rows:
+        labels[yes_or_no(row[BACKGROUND])].add(value_key(row.get("label", "")))
+    return not labels[None] and len((labels[True] & labels[False]) - {""}) < 2
 
 
 def checked_value(where: str, name: str, value: object, decimal_mark: str = ".") -> str:

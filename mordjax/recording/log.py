@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mordjax.recording.counters import Numbers
 from mordjax.recording.frame_labels import Labels
+from mordjax.recording.profile import RangeProfile, common_grid, latest_rows
 from mordjax.recording.sheet import value_key
 
 HELD, EMPTY, LOST = 0, 1, 2
@@ -45,6 +46,8 @@ class FrameLog:
     labels: Labels | None = None
     is_complete: bool = False
     """Whether every empty frame is listed, as in a raw capture, so that a gap is a loss."""
+    profile: RangeProfile | None = None
+    """Only a complete log has one: a radar sends a profile with its empty frames too."""
 
     @classmethod
     def of(
@@ -62,8 +65,9 @@ class FrameLog:
 
     def __getitem__(self, frames: slice) -> "FrameLog":
         labels = None if self.labels is None else self.labels[frames]
+        profile = self.profile and self.profile.at(frames)
         return FrameLog(
-            self.numbers[frames], self.ticks[frames], self.kinds[frames], labels, self.is_complete
+            self.numbers[frames], self.ticks[frames], self.kinds[frames], labels, self.is_complete, profile
         )
 
     @cached_property
@@ -106,6 +110,18 @@ class FrameLog:
         labels = np.full(len(self), "", object) if self.labels is None else self.labels.copy()
         labels[self.held] = held
         return replace(self, labels=labels)
+
+    def profile_at(self, frames: NDArray[np.intp], held: RangeProfile | None) -> RangeProfile | None:
+        """The profile of these frames, given that of the held ones. One with none repeats the one before."""
+        if held is None:
+            return None
+        if self.profile and common_grid([self.profile, held]):
+            levels = self.profile.on(held.ranges).levels
+            if levels.shape[1] == held.bins:
+                levels = levels.copy()
+                levels[self.held] = held.levels
+                return held._replace(levels=levels[frames])
+        return held.at(latest_rows(self.held, frames)) if len(self.held) else None
 
     def with_rows(self, rows: EmptyRows | None, starts: NDArray[np.intp]) -> "FrameLog":
         """With a table's empty rows. `starts` is the row with which each frame begins."""

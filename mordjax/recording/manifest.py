@@ -12,7 +12,16 @@ from pathlib import Path
 
 from mordjax.errors import MordjaxError
 from mordjax.files import plain_cell, safe_cell, write_atomically
-from mordjax.recording.fields import DECIMAL_COMMA, RESERVED, checked_split, checked_value, column_name
+from mordjax.recording.fields import (
+    BACKGROUND,
+    DECIMAL_COMMA,
+    RESERVED,
+    checked_split,
+    checked_value,
+    column_name,
+    marks_backgrounds,
+    yes_or_no,
+)
 from mordjax.recording.sheet import find_row, spelling_key, value_key
 from mordjax.recording.stretch import BOUNDS, Bound, are_bounds, parse_bound
 
@@ -24,7 +33,6 @@ _TOP_BYTES = 2**16
 _BOM = "\ufeff"
 _DECIMAL_POINT = re.compile(r"[+-]?\d+\.\d+")
 _LABEL_SYNONYMS = ("labels", "class", "classes", "category", "activity", "gesture", "object")
-_YES_NO = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["", "no", "false", "0"], False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class ManifestRow:
     factors: Mapping[str, str] = field(default_factory=dict)
     start: Bound = None
     end: Bound = None
+    background: bool = False
 
     @property
     def is_stretch(self) -> bool:
@@ -84,7 +93,7 @@ def is_manifest(path: str | os.PathLike[str]) -> bool:
         return find_row(file.read(_TOP_BYTES).split("\n"), _is_header) is not None
 
 
-def check_new_row(path: Path, row: Mapping[str, str]) -> None:
+def check_new_row(path: Path, row: Mapping[str, str], background: bool = False) -> None:
     """Refuse a row that, once appended, would read back as something else or spoil the manifest."""
     sheet = _sheet_to_extend(path)
     old = _checked_rows(path, sheet)
@@ -94,6 +103,13 @@ def check_new_row(path: Path, row: Mapping[str, str]) -> None:
         raise MordjaxError(f"With the new row, the manifest could not be read. {error}") from None
     if new.is_stretch or [r.is_stretch for r in reread] != [r.is_stretch for r in old]:
         raise MordjaxError(f"In {path}, start and end are a stretch of a file. Give the factor another name.")
+    if [r.background for r in (*reread, new)] != [*(r.background for r in old), background]:
+        if background:
+            raise MordjaxError(f"In {path}, {BACKGROUND} is a factor. Rename it, to record an empty scene.")
+        raise MordjaxError(
+            f"In {path}, {BACKGROUND} marks an empty scene. Record one with --background, "
+            "or give the factor another name."
+        )
     if not (label := row.get("label")):
         return
     if new.label is None:
@@ -196,7 +212,8 @@ def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
     rows = _checked_cells(path, sheet, names)
     columns = [[values[name] for _, values in rows] for name in BOUNDS if name in names]
     has_bounds = are_bounds([values["path"] for _, values in rows], columns)
-    return [_checked_row(path, line, values, has_bounds) for line, values in rows]
+    has_marks = BACKGROUND in names and marks_backgrounds([values for _, values in rows])
+    return [_checked_row(path, line, values, has_bounds, has_marks) for line, values in rows]
 
 
 def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
@@ -230,12 +247,14 @@ def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[in
     return rows
 
 
-def _checked_row(manifest: Path, line: int, values: dict[str, str], has_bounds: bool) -> ManifestRow:
+def _checked_row(
+    manifest: Path, line: int, values: dict[str, str], has_bounds: bool, has_marks: bool
+) -> ManifestRow:
     where = f"{manifest}, line {line}"
     path, label, split, columns, units, period, simulated = [values.pop(name, "") for name in RESERVED]
     if not path:
         raise MordjaxError(f"{where}: the path is empty. Name a file, or delete the row.")
-    if (is_simulated := _YES_NO.get(value_key(simulated))) is None:
+    if (is_simulated := yes_or_no(simulated)) is None:
         raise MordjaxError(f"{where}: simulated is {simulated!r}. Write yes, or leave it empty.")
     try:
         seconds = float(period) if period else None
@@ -259,4 +278,5 @@ def _checked_row(manifest: Path, line: int, values: dict[str, str], has_bounds: 
         factors=values,
         start=start,
         end=end,
+        background=has_marks and bool(yes_or_no(values.pop(BACKGROUND))),
     )

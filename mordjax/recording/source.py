@@ -28,5 +28,7 @@ class TableSource:
     columns: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
     """Every row, impossible or not: as written for the channels in `units`, and converted for the rest."""
     empty_rows: EmptyRows | None = None
+    bins: frozenset[str] = frozenset()
+    """The ready-made features that are the bins of a range profile."""
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
     """What was worked out from these rows, since thousands of stretches may share them."""
