@@ -15,7 +15,7 @@ from mordjax.recording.channels import NO_POINTS
 from mordjax.recording.counters import Numbers
 from mordjax.recording.log import EMPTY, HELD, LOST, FrameLog
 from mordjax.recording.notes import Note, loss_notes
-from mordjax.recording.profile import latest_rows, possible_levels
+from mordjax.recording.profile import MAX_LEVEL, latest_rows
 
 CHUNK_BYTES = 1 << 19
 
@@ -74,7 +74,7 @@ def _profile(records: ProfileRecords, packets: int, decoder: ProfileDecoder) -> 
         return None
     form = max(records, key=lambda form: len(records[form]))
     levels = decoder.levels(form, list(records[form].values()))
-    if levels is None or 2 * np.count_nonzero(sound := possible_levels(levels)) <= len(levels):
+    if levels is None or 2 * np.count_nonzero(sound := levels.max(axis=1) <= MAX_LEVEL) <= len(levels):
         return None
     positions = np.array(list(records[form]))[sound]
     if len(positions) < packets:

@@ -7,14 +7,15 @@ then on the scale of a point's `snr + noise`.
 import math
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.capture.config import Config
 from mordjax.errors import MordjaxError
-from mordjax.recording.profile import MIN_BINS, RangeProfile, Ranges, are_ranges, possible_levels
+from mordjax.recording.profile import MAX_LEVEL, MIN_BINS, RangeProfile, Ranges, are_ranges
 
 LOG_PROFILE, LINEAR_PROFILE = 2, 302
 DB_PER_BIT = 20 * math.log10(2)
@@ -41,6 +42,7 @@ def profile_record(sdk_major: int) -> int:
     return LINEAR_PROFILE if sdk_major == 5 else LOG_PROFILE
 
 
+@lru_cache
 def _db_per_step(platform: int, sdk: tuple[int, int], antennas: int) -> float:
     """Record 2 sums log2 of each antenna's magnitude. Most chips then divide by the next power of two."""
     if platform == 0xA1642 and sdk < (3, 0):
@@ -49,7 +51,7 @@ def _db_per_step(platform: int, sdk: tuple[int, int], antennas: int) -> float:
     return _Q8 / (1 + is_q9) * 2 ** math.ceil(math.log2(antennas)) / antennas
 
 
-def _is_q11(raw: NDArray[np.generic]) -> NDArray[np.bool_]:
+def _is_q11(raw: NDArray[Any]) -> NDArray[np.bool_]:
     """No header tells the AWR294x's chains apart, but Q8 cannot reach what is just 24 dB in DDM's Q11."""
     return np.asarray(16 * (raw > _HIGHEST_Q8).sum(axis=-1, keepdims=True) > raw.shape[-1])
 
@@ -74,7 +76,9 @@ class ProfileDecoder:
             return (20 * np.log10(np.maximum(raw, 1))).astype(np.float32)
         antennas = self._antennas if form.mark is None else USUAL_ANTENNAS
         step = np.float32(_db_per_step(form.platform, form.sdk, antennas))
-        return raw * (np.where(_is_q11(raw), np.float32(_Q11), step) if form.sdk[0] == 4 else step)
+        levels = raw.astype(np.float32)
+        levels *= np.where(_is_q11(raw), np.float32(_Q11), step) if form.sdk[0] == 4 else step
+        return levels
 
     def ranges(self, form: ProfileFormat, bins: int) -> Ranges | None:
         """The virtual radar ignores a .cfg's chirp, and a .cfg with too few bins is another capture's."""
@@ -93,7 +97,7 @@ class ProfileDecoder:
         current = self._formats[0]
         if form and (form in self._formats or not self._latest):
             levels = self.levels(form, [record])
-            if levels is not None and possible_levels(levels[0]):
+            if levels is not None and levels.max() <= MAX_LEVEL:
                 same = self._latest if form == current else None
                 ranges = same.ranges if same else self.ranges(form, levels.shape[1])
                 self._latest, current = RangeProfile(levels[0], ranges), form

@@ -14,8 +14,7 @@ from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset, Entry, Finding, Timeline
-    from mordjax.recording.profile import Ranges
-    from mordjax.report.inspection import Points
+    from mordjax.report.inspection import Points, Profiles
 
 MAX_DOMAINS = 40
 MAX_PLOTTED = 40
@@ -60,7 +59,7 @@ def inspect(
     echo(f"{title}: {len(dataset):,} recordings, {len(timeline):,} frames, {examples}")
     if reason:
         echo(reason)
-    echo(f"Channels: {', '.join(dataset.channels) or 'none that all recordings have'}")
+    echo("\n".join(_content_lines(dataset)))
 
     shown: dict[str, Domains] = {}
     for factors in views:
@@ -76,7 +75,9 @@ def inspect(
     findings = audit(dataset, chosen)
     echo("\n" + "\n".join(_audit_lines(findings, SHOWN)))
     write_atomically(out / "audit.txt", "\n".join([title, *_audit_lines(findings, None), ""]))
-    if dataset.channels and any(recording.offsets[-1] for recording in timeline.recordings):
+    if dataset.has_profiles or (
+        dataset.channels and any(recording.offsets[-1] for recording in timeline.recordings)
+    ):
         echo("Drawing the plots...", err=True)
         _plot(dataset, shown, title, out)
     echo(f"\nPlots and the full audit are in {out}")
@@ -95,25 +96,22 @@ def convert(
 ) -> None:
     """Write a recording as a plain table, in metres, m/s and dB."""
     from mordjax.data import read_recording, write_table
+    from mordjax.data.scenes import describe_bins
     from mordjax.recording import FRAME_PERIOD
     from mordjax.recording.notes import of_kind
 
     recording = read_recording(source, columns=columns, units=units)
     if not profile and (empty := of_kind(recording.notes, "no points")):
         fix = "To learn an empty scene, list the capture in a manifest"
-        raise MordjaxError(
-            f"{source}: {empty[0]}. {'--profile writes its range profile' if recording.profile else fix}."
-        )
+        fix = "Add --profile to write its range profile" if recording.profile else fix
+        raise MordjaxError(f"{source}: {empty[0]}. {fix}.")
     write_table(recording, out, profile=profile)
     if profile and recording.profile:
         frames = len(recording.with_empty_frames() if recording.file_log.profile else recording)
-        echo(
-            f"{out}: {frames:,} frames of {_describe_bins(recording.profile.bins, recording.profile.ranges)}"
-        )
+        echo(f"{out}: {frames:,} frames of {describe_bins(recording.profile.bins, recording.profile.ranges)}")
     else:
-        echo(
-            f"{out}: {len(recording):,} frames, {recording.offsets[-1]:,} rows of {', '.join(recording.channels)}"
-        )
+        names = ", ".join(recording.channels)
+        echo(f"{out}: {len(recording):,} frames, {recording.offsets[-1]:,} rows of {names}")
         if recording.profile and recording.has_points:
             echo("note: it has a range profile too, which --profile writes")
     for note in recording.notes:
@@ -122,10 +120,19 @@ def convert(
         echo(f"note: a table holds no timing; in a manifest, give it frame_period {recording.frame_period:g}")
 
 
-def _describe_bins(bins: int, ranges: "Ranges | None") -> str:
-    if ranges is None:
-        return f"{bins:,} bins of an unknown size"
-    return f"{bins:,} bins from {ranges[0]:.3g} to {ranges[-1]:.3g} m"
+def _content_lines(dataset: "Dataset") -> Iterator[str]:
+    from mordjax.data.profile_tables import bin_channels
+    from mordjax.data.scenes import describe_bins
+
+    recordings = [entry.recording for entry in dataset.entries]
+    channels = [name for name in dataset.channels if name not in bin_channels(recordings[0])]
+    if channels or not dataset.has_profiles:
+        yield f"Channels: {', '.join(channels) or 'none that all recordings have'}"
+    if profiles := sum(recording.profile is not None for recording in recordings):
+        bins = f", {describe_bins(*dataset.profile_grid)}" if dataset.profile_grid else ""
+        yield f"Range profiles: in {profiles:,} of {len(dataset):,} recordings{bins}"
+    if scenes := [recording.background for recording in recordings if recording.background is not None]:
+        yield f"Empty scenes: {len(set(scenes)):,}, for {len(scenes):,} of {len(dataset):,} recordings"
 
 
 def _domains(dataset: "Dataset", factors: Sequence[str]) -> Domains:
@@ -174,14 +181,16 @@ def _audit_lines(findings: Sequence["Finding"], limit: int | None) -> Iterator[s
 
 
 def _plot(dataset: "Dataset", views: Mapping[str, Domains], title: str, out: Path) -> None:
+    from mordjax.data.profile_tables import bin_channels
     from mordjax.features import Featurizer, featurize
     from mordjax.recording import has_points
-    from mordjax.report.inspection import plot_clouds, plot_features
+    from mordjax.report.inspection import plot_clouds, plot_features, plot_profiles
 
-    featurizer = Featurizer.for_channels("paper", dataset.channels)
-    names = featurizer.names[:MAX_PLOTTED]
     entries = dataset.entries
-    if max(len(featurizer.names), len(dataset.classes), *map(len, views.values())) > MAX_PLOTTED:
+    channels = [name for name in dataset.channels if name not in bin_channels(entries[0].recording)]
+    featurizer = Featurizer.for_channels("paper", channels) if channels else None
+    names = featurizer.names if featurizer else ()
+    if max(len(names), len(dataset.classes), *map(len, views.values())) > MAX_PLOTTED:
         echo(f"The plots show the first {MAX_PLOTTED} classes, domains and features.")
     stems: set[str] = set()
     for view, domains in views.items():
@@ -198,8 +207,37 @@ def _plot(dataset: "Dataset", views: Mapping[str, Domains], title: str, out: Pat
             shown = {label or "unlabelled": {d: clouds[label][d] for d in filled} for label in labels}
             if shown:
                 plot_clouds(shown, heading, out / f"points-{stem}.png")
-        features = {d: featurize(featurizer, [e.recording for e in es]) for d, es in filled.items()}
-        plot_features(names, features, heading, out / f"features-{stem}.png")
+        if dataset.has_profiles and (profiles := _profiles(dataset, filled)):
+            plot_profiles(profiles, dataset.profile_ranges, heading, out / f"profiles-{stem}.png")
+        if featurizer:
+            features = {d: featurize(featurizer, [e.recording for e in es]) for d, es in filled.items()}
+            plot_features(names[:MAX_PLOTTED], features, heading, out / f"features-{stem}.png")
+
+
+def _profiles(
+    dataset: "Dataset", domains: Mapping[str, Sequence["Entry"]]
+) -> dict[str, dict[str, "Profiles"]]:
+    """A label → a domain → the mean profiles of the recordings with that label, and of their empty scenes."""
+    from mordjax.data.scenes import meets_background
+    from mordjax.report.inspection import Profiles
+
+    labels = [*dataset.classes, ""]
+    profiles = {label: {domain: Profiles([], []) for domain in domains} for label in labels}
+    for domain, entries in domains.items():
+        for entry in entries:
+            recording, own = entry.recording, entry.frame_labels
+            assert recording.profile
+            levels = recording.profile.on(dataset.profile_ranges).levels
+            empty = (
+                recording.background.profile if recording.background and meets_background(recording) else None
+            )
+            for label in entry.classes or [""]:
+                things, scenes = profiles[label][domain]
+                things.append((levels if own is None else levels[own == label]).mean(axis=0))
+                if empty:
+                    scenes.append(empty.on(dataset.profile_ranges).levels.mean(axis=0))
+    labels = [label for label in labels if any(own.things for own in profiles[label].values())]
+    return {label or "unlabelled": profiles[label] for label in labels[:MAX_PLOTTED]}
 
 
 def _clouds(domains: Mapping[str, Sequence["Entry"]]) -> dict[str, dict[str, list["Points"]]]:

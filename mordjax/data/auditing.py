@@ -13,6 +13,8 @@ from mordjax.data.examples import UNLABELLED
 from mordjax.data.findings import Finding, found, frame_lengths, group_entries, listing, window_advice
 from mordjax.data.frames import WINDOW, Timeline, Window
 from mordjax.data.levels import channel_findings
+from mordjax.data.profile_tables import bin_channels
+from mordjax.data.scenes import background_findings, placement_findings, profile_findings
 from mordjax.data.spelling import merged_spellings, similar_names
 from mordjax.recording.notes import Note
 from mordjax.recording.stretch import BOUNDS, is_quantity
@@ -52,7 +54,7 @@ def tally_by_class(timeline: Timeline, rows: Sequence[int]) -> dict[str | None, 
 def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
     """Everything worth knowing before a study, problems first."""
     findings = []
-    if needs_empty_frames(data):
+    if needs_empty_frames(data) and (data.channels or not data.has_profiles):
         data = data.with_empty_frames()
         message = "a class is mostly empty frames, so the empty frames of every recording count"
         findings.append(Finding("empty frames", False, message))
@@ -61,6 +63,7 @@ def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
         *_unnoticed(data),
         *(finding for factor in data.factors for finding in similar_names(factor, data.values(factor))),
         *_gaps(timeline),
+        *placement_findings(data),
         *_damage(timeline),
         *_reader_notes(data.entries),
     ]
@@ -91,6 +94,8 @@ def _unnoticed(data: Dataset) -> Iterator[Finding]:
     yield from similar_names("label", data.classes)
     yield from _mismatches(filled)
     yield from channel_findings(filled, data.factors)
+    yield from profile_findings(data)
+    yield from background_findings(data)
 
 
 def _overlaps(data: Dataset) -> Iterator[Finding]:
@@ -149,8 +154,9 @@ def _unused_bounds(data: Dataset) -> Iterator[Finding]:
 
 def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
     layouts = dict.fromkeys(tuple(entry.recording.channels) for entry in entries)
+    bins = frozenset().union(*{bin_channels(entry.recording) for entry in entries})  # They meet in metres.
     for channel in dict.fromkeys(name for names in layouts for name in names):
-        if all(channel in names for names in layouts):
+        if channel in bins or all(channel in names for names in layouts):
             continue
         lacking = [entry for entry in entries if channel not in entry.recording.channels]
         message = f"channels differ: {channel} is absent from some recordings, so no method can use it"

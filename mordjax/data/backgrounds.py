@@ -37,7 +37,8 @@ def attach_backgrounds(
         parts = sorted((backgrounds[row].recording for row in rows), key=lambda recording: recording.name)
         return _join([as_background(part) for part in parts])
 
-    served, used = [], set()
+    served: list[Entry] = []
+    used: set[int] = set()
     for entry in entries:
         matches = [
             (len(names), row)

@@ -33,11 +33,12 @@ def with_table_profile(recording: Recording, written: Mapping[str, str]) -> Reco
     bins = {name: _bin_of(written[name]) for name in recording.channels}
     by_range = sorted((metres, name) for name, (metres, _) in bins.items() if metres is not None)
     by_index = sorted((index, name) for name, (_, index) in bins.items() if index is not None)
-    names = tuple(name for _, name in max(by_range, by_index, key=len))
+    has_ranges = len(by_range) >= len(by_index)
+    names = [name for _, name in (by_range if has_ranges else by_index)]
     if len(names) < MIN_BINS or not recording.source:
         return recording
     levels = np.column_stack([recording.channels[name] for name in names])
-    ranges = np.array([metres for metres, _ in by_range], np.float32) if len(by_range) == len(names) else None
+    ranges = np.array([metres for metres, _ in by_range], np.float32) if has_ranges else None
     if not possible_levels(levels).all():
         fault = f"some levels are beyond ±{MAX_LEVEL:g}, and a profile is in dB"
     elif ranges is not None and not are_ranges(ranges):

@@ -25,7 +25,7 @@ class Frame(_Points):
     def __new__(
         cls, number: int, channels: Mapping[str, NDArray[np.float32]], profile: RangeProfile | None = None
     ) -> Self:
-        frame = super().__new__(cls, number, channels)
+        frame = tuple.__new__(cls, (number, channels))
         frame.profile = profile
         return frame
 

@@ -1,9 +1,9 @@
-"""Plots of a dataset: where its points lie, and how each feature moves between domains."""
+"""Plots of a dataset: its points, its range profiles, and how each feature moves between domains."""
 
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -17,9 +17,18 @@ from mordjax.report.drawing import colours
 
 POINTS_PER_PANEL = 4000
 PANELS_PER_ROW = 5
+PROFILES_PER_ROW = 3
 
 Points = Mapping[str, NDArray[np.float32]]
 """Some points of one recording, by channel."""
+
+
+class Profiles(NamedTuple):
+    """The mean profile of each recording of one class in one domain, in dB, and of their empty scenes."""
+
+    things: list[NDArray[np.float32]]
+    empty: list[NDArray[np.float32]]
+
 
 # Labels are the user's text: a $ in one must not start a formula.
 _STYLE: Any = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
@@ -78,6 +87,35 @@ def plot_features(
                 axes.stairs(np.histogram(column, edges)[0] / max(len(column), 1), edges, color=colour, lw=1.3)
         figure.supylabel("share of the domain's frames")
         _finish(figure, list(features), title, path)
+
+
+def plot_profiles(
+    profiles: Mapping[str, Mapping[str, Profiles]], ranges: NDArray[np.float32] | None, title: str, path: Path
+) -> None:
+    """Each class's median profile in each domain, with a band for its recordings, against the empty scene."""
+    domains = list(dict.fromkeys(domain for by_domain in profiles.values() for domain in by_domain))
+    columns = min(len(profiles), PROFILES_PER_ROW)
+    rows = math.ceil(len(profiles) / columns)
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(max(4.5 * columns, 7), 2.7 * rows + 1), layout="constrained")
+        first, legend = None, "line: the median recording; band: 80% of them"
+        for index, (label, by_domain) in enumerate(profiles.items()):
+            axes = figure.add_subplot(rows, columns, index + 1, title=label[:25], sharey=first)
+            axes.set(xlabel="range bin" if ranges is None else "range (m)", ylabel="level (dB)")
+            first = first or axes
+            for domain, colour in zip(domains, colours(len(domains)), strict=True):
+                things, empty = by_domain.get(domain, ((), ()))
+                if not things:
+                    continue
+                low, median, high = np.percentile(things, [10, 50, 90], axis=0)
+                x = np.arange(len(median)) if ranges is None else ranges
+                axes.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+                axes.plot(x, median, color=colour, lw=1.3)
+                if empty:
+                    axes.plot(x, np.median(empty, axis=0), color=colour, lw=0.9, ls=":")
+        if any(own.empty for by_domain in profiles.values() for own in by_domain.values()):
+            legend += "; dotted: the empty scene"
+        _finish(figure, domains, f"{title}\n{legend}", path)
 
 
 def _sample(

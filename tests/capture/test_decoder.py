@@ -179,7 +179,7 @@ def lab_with_checksum():
         (b"", "no bytes"),
         (b"frame,x,y,z\n" * 9, "no packets.*baud"),
         (encode_packet(1, 1, [(1, POINT)])[:50], "no packets.*cut short"),
-        (encode_packet(1, 9, [(2, POINT), (5, POINT)]), "no points.*type 2, 5.*guiMonitor"),
+        (encode_packet(1, 9, [(3, POINT), (5, POINT)]), "no points.*type 3, 5.*guiMonitor"),
         (encode_packet(1, 1, [(1, POINT)], (0x06000000, 0xB1234)), "unsupported.*0xB1234, SDK 6.0"),
         (header(0x02000004, 0xA1642, 7, 76, 1, 0, 9, 9, 9, 9, 1, 6, 24) + POINT, "unsupported.*52-byte"),
         (lab_with_checksum(), "unsupported.*48-byte"),

@@ -48,7 +48,7 @@ def test_subframe_periods_add_up():
     ("change", "message"),
     [
         (("sensorStart", ""), "no sensorStart"),
-        (("-1 1 0", "-1 0 1"), "no points"),
+        (("-1 1 0", "-1 0 0"), "no points"),
         (("256 10", "256 x"), "line 6"),
     ],
 )

@@ -51,6 +51,8 @@ def test_the_page_runs_as_written(make_recording):
     assert names["mine"].values("height") == ("7", "20")
     assert (len(names["first"]), names["entry"].classes) == (1, ("idle", "reach"))
     assert names["flat"].channels == ("x", "y", "snr")
+    assert names["halves"].levels[0] == pytest.approx([44.5, 49])
+    assert names["served"].background.profile.levels.tolist() == [[31, 30, 39]]
 
 
 def test_the_pages_spellings_are_known():
@@ -86,7 +88,7 @@ def test_inspect_keeps_users_text_as_text():
 def test_real_captures_pass_inspection(real_data):
     output = run("inspect", real_data / "objects", "--window", 10)
     assert "20 recordings, 796 frames" in output
-    assert "Audit: no problems" in output
+    assert "Audit: 1 problem\n  problem: only 5 placements of 'ball' and" in output
 
 
 def test_mtranssee_manifests(tmp_path):

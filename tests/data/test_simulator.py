@@ -35,7 +35,9 @@ def point(position, cross_section=1.0):
 
 def observe(scatterer, frames=2000):
     power, sines = sim.echoes([scatterer], AT_REST)
-    return sim.detect(power.repeat(frames, 0), sines, np.zeros(frames), 30.0, np.random.default_rng(0))[1]
+    return sim.detect(
+        power.repeat(frames, 0), sines, np.zeros(frames), 30.0, np.random.default_rng(0)
+    ).channels
 
 
 def test_every_domain_holds_two_minutes_of_every_object(data):
@@ -49,11 +51,23 @@ def test_every_domain_holds_two_minutes_of_every_object(data):
     assert data.values("ambience") == ("lablight", "night", "sunny")
     assert data.classes == tuple(classes.split())
     assert data.channels == ("x", "y", "z", "velocity", "snr", "noise")
-    assert list(Counter((e.label, *e.factors.values()) for e in data.entries).values()) == [6] * 30
+    assert list(Counter((e.label, *e.factors.values()) for e in data.entries).values()) == [24] * 30
     assert len({e.recording.name for e in data.entries}) == len(data)
     for entry in data.entries:
-        assert entry.recording.segments.tolist() == [[0, 200]]
+        assert entry.recording.segments.tolist() == [[0, 50]]
         assert (entry.recording.frame_period, entry.recording.dropped_points) == (0.1, 0)
+
+
+def test_each_set_up_has_one_empty_scene_and_each_point_has_its_bins_level(data):
+    assert data.has_backgrounds
+    assert len({(e.recording.background, *e.factors.values()) for e in data.entries}) == 6
+    assert len({e.recording.background for e in data.entries}) == 6
+    assert data.profile_ranges == pytest.approx(0.044 * np.arange(72))
+    for recording in (data.entries[0].recording, data.entries[0].recording.background):
+        frame = np.repeat(np.arange(50), recording.counts)
+        cell = np.rint(ranges(recording.channels) / sim.RANGE_BIN).astype(int)
+        level = recording.channels["snr"] + recording.channels["noise"]
+        assert recording.profile.levels[frame, cell] == pytest.approx(level, abs=0.101)
 
 
 def test_the_seed_decides_the_data(data):
@@ -80,8 +94,8 @@ def test_points_approach_then_recede_only_when_the_radar_moves(data):
     bins = np.rint(column(data, "velocity") / sim.DOPPLER_BIN)
     frame = np.concatenate([np.repeat(e.recording.frame_numbers, e.recording.counts) for e in data.entries])
     moving = data.name == "sim:moving"
-    assert (bins[frame < 100].min(), bins[frame < 100].max()) == (-moving, 0)
-    assert (bins[frame >= 100].min(), bins[frame >= 100].max()) == (0, moving)
+    assert (bins[frame < 25].min(), bins[frame < 25].max()) == (-moving, 0)
+    assert (bins[frame >= 25].min(), bins[frame >= 25].max()) == (0, moving)
 
 
 def test_the_range_of_an_object_follows_the_drive():
@@ -89,16 +103,19 @@ def test_the_range_of_an_object_follows_the_drive():
     bottle = next(entry.recording for entry in entries if entry.label == "water_bottle")
     frames = [(ranges(frame.channels), frame.channels["snr"]) for frame in bottle.frames()]
     strongest = [distance[(snr * (distance > 1)).argmax()] for distance, snr in frames]  # past the near floor
-    expected = 84 * 0.0254 - 0.125 + 0.025 * np.abs(np.arange(200) * 0.1 - 10)
-    assert np.abs(strongest - expected).max() < 0.06
+    drive = 0.025 * np.abs(np.arange(50) * 0.1 - 2.4)
+    assert np.ptp(strongest - drive) < sim.RANGE_BIN + 1e-3
+    assert strongest[0] - strongest[24] == pytest.approx(sim.RANGE_BIN, abs=1e-4)
+    assert np.mean(strongest) == pytest.approx(84 * 0.0254, abs=0.15)
 
 
 @pytest.mark.parametrize("name", sim.SIMULATIONS)
 def test_every_object_stands_out_from_the_floor_in_every_recording(name, monkeypatch):
-    echoes, alone = sim.echoes, []
+    echoes, alone, seen = sim.echoes, [], []
 
     def spy(scene, travel):
-        alone.append((echoes(scene[:1], travel)[0], echoes(scene[1:], travel)[0]))
+        if scene[1:]:  # The floor alone is the empty scene.
+            alone.append((echoes(scene[:1], travel)[0], echoes(scene[1:], travel)[0]))
         return echoes(scene, travel)
 
     monkeypatch.setattr(sim, "echoes", spy)
@@ -106,8 +123,9 @@ def test_every_object_stands_out_from_the_floor_in_every_recording(name, monkeyp
         recording = entry.recording
         frame = np.repeat(recording.frame_numbers, recording.counts)
         cell = np.rint(ranges(recording.channels) / sim.RANGE_BIN).astype(int)
-        its_own = np.broadcast_to(thing > floor + 1, (200, sim.BINS))[frame, cell]
-        assert len(set(frame[its_own])) >= 100, recording.name
+        its_own = np.broadcast_to(thing > floor + 1, (50, sim.BINS))[frame, cell]
+        seen.append(len(set(frame[its_own])))
+    assert min(seen) >= (50 if name == "sim:static" else 15)
 
 
 def test_snr_follows_the_radar_equation():
@@ -204,5 +222,5 @@ def test_bad_input_is_named():
 def test_the_example_in_the_docs_runs():
     names = {}
     exec(examples("simulator", "python")[0], names)
-    assert len(names["outdoors"]) == 30
+    assert len(names["outdoors"]) == 120
     assert names["again"].fingerprint != names["data"].fingerprint
