@@ -108,6 +108,8 @@ class Predictor:
     def read(self, source: Recording | PathLike | Any) -> Recording:
         """A recording as the model's training data was read: the same units, columns and empty frames."""
         recording = restore_columns(apply_units(read_recording(source), self.conventions), self.channels)
+        if not recording.offsets[-1]:  # A radar that found nothing has not shown its channels.
+            recording = replace(recording, channels=dict.fromkeys(self.channels, np.zeros(0, np.float32)))
         return recording.with_empty_frames() if self.keeps_empty_frames else recording
 
     def check(self, recording: Recording) -> list[Note]:
