@@ -205,4 +205,5 @@ class Predictor:
 def content_id(recording: Recording, channel: str) -> NDArray[np.uint32]:
     """Two numbers that are equal for copies of a recording, whatever their names and other channels."""
     values = recording.channels.get(channel, np.zeros(0, np.float32))
-    return np.frombuffer(hashlib.sha256(values.tobytes()).digest()[:8], "<u4")
+    content = values.tobytes() or recording.name.encode()  # Empty scenes are alike, without being copies.
+    return np.frombuffer(hashlib.sha256(content).digest()[:8], "<u4")
