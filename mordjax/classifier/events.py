@@ -63,8 +63,8 @@ def fit_event_rules(timeline: Timeline, starts: Starts) -> EventRules:
     """From the labelled examples that a model learned from."""
     counts = np.concatenate([recording.counts for recording in timeline.recordings])
     numbers = timeline.numbers
-    labels, is_empty = timeline.labels[starts], counts[timeline.examples(starts).last] == 0
-    emptiness = np.bincount(labels, is_empty) / np.maximum(np.bincount(labels), 1)
+    labels = timeline.labels[starts]
+    emptiness = np.bincount(labels, _empty_shares(timeline, starts, counts)) / np.bincount(labels).clip(1)
     empty_class = None
     if emptiness.max() > 0.5 and len(others := starts[labels != emptiness.argmax()]):
         empty_class, starts = timeline.dataset.classes[emptiness.argmax()], others
@@ -87,6 +87,13 @@ def fit_event_rules(timeline: Timeline, starts: Starts) -> EventRules:
         min_frames, max_frames = min(np.quantile(sizes, 0.1), timeline.longest / 2), 0
     pause = int(np.quantile(gaps, USUAL_SHARE, method="higher")) + 1
     return EventRules(min_points, max(int(min_frames), 1), pause, max_frames, empty_class)
+
+
+def _empty_shares(timeline: Timeline, starts: Starts, counts: np.ndarray) -> np.ndarray:
+    """The share of empty frames in what each label describes: a whole clip, or a window's last frame."""
+    stops = timeline.examples(starts).last + 1
+    firsts, empty_before = starts if timeline.is_clips else stops - 1, np.r_[0, np.cumsum(counts == 0)]
+    return (empty_before[stops] - empty_before[firsts]) / (stops - firsts)
 
 
 def _gestures(timeline: Timeline, starts: Starts) -> np.ndarray:
