@@ -168,7 +168,7 @@ class Plan:
             "notes": notes,
             "methods": {
                 v.column: {
-                    "adapts": v.method.sees_target,
+                    "adapts": v.method.adapts,
                     "steps": v.method.steps,
                     "fields": describe(v.method),
                 }
