@@ -1,5 +1,5 @@
 import gc
-import sys
+import os
 import tempfile
 from pathlib import Path
 
@@ -7,33 +7,72 @@ import pytest
 from hypothesis import settings
 
 from mordjax.data import write_manifest, write_table
+from mordjax.runtime.tuning import CPU_OPTIONS, FAST_COMPILE_OPTIONS, tuning_applies
+from mordjax.training import presets, setup
+
+SHARING_FOLDERS = {"classifier", "study"}
+"""The tests in each of these share models or compiled programs. Any other file is a group of its own."""
+QUICK_FOLDERS = {"data", "report"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """Start from a cold compilation cache, and leave the user's own alone."""
+    """Start from a cold compilation cache, leave the user's own alone, and compile as for short jobs."""
+    gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.
+    if hasattr(config, "workerinput"):  # The workers inherit this environment, and so share the cache.
+        return
     cache, environment = tempfile.TemporaryDirectory(ignore_cleanup_errors=True), pytest.MonkeyPatch()
     environment.setenv("XDG_CACHE_HOME", cache.name)
+    flags = (f"--{name}={value}".lower() for name, value in FAST_COMPILE_OPTIONS.items())
+    environment.setenv("XLA_FLAGS", " ".join([*flags, os.environ.get("XLA_FLAGS", "")]).strip())
     config.add_cleanup(cache.cleanup)
     config.add_cleanup(environment.undo)
-    gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give each worker whole groups, and the quick ones last, so that both end together."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in SHARING_FOLDERS else item.path.stem))
+    items.sort(key=lambda item: item.path.parent.name in QUICK_FOLDERS)
 
 
 def pytest_collection_finish():
     """The first JAX operation fixes the number of devices, so no test module may make an array on import."""
-    if "jax" in sys.modules:
-        from mordjax.training import setup
+    setup()
 
-        setup()
+
+@pytest.fixture
+def usual_compiler(monkeypatch):
+    """For a test of rounding or of tuning: XLA's code generator as users get it, which compiles slowly."""
+    for name, value in FAST_COMPILE_OPTIONS.items():
+        monkeypatch.setitem(CPU_OPTIONS, name, not value)
+
+
+@pytest.fixture
+def light_defaults(monkeypatch):
+    """For commands that must name `robust` or `adapt`, where what those are is not the point."""
+    monkeypatch.setitem(presets.PRESETS, "robust", "tcn")
+    monkeypatch.setitem(presets.PRESETS, "adapt", "tcn+selftrain")
+
+
+@pytest.fixture(scope="session")
+def pad_to():
+    """Pad every run's frames to a multiple of `size`, so that a method compiles once for many datasets."""
+
+    def pad(patch, size):
+        for module in ("packing", "eval_data"):
+            patch.setattr(f"mordjax.training.{module}.round_up", lambda count: count + -count % size)
+
+    return pad
 
 
 @pytest.fixture
 def tuned():
     """For a test of what only the tuned kernels and options do."""
-    from mordjax.runtime.tuning import tuning_applies
-
     if not tuning_applies():
         pytest.skip("tuning is off, or this is no CPU")
 

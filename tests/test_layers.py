@@ -12,7 +12,7 @@ import mordjax
 
 ROOT = Path(mordjax.__file__).parent
 ORDER = (
-    *("version", "errors", "files", "recording", "capture", "data"),
+    *("version", "errors", "files", "metrics", "recording", "capture", "data"),
     *("runtime", "features", "models", "adaptation", "training", "pipeline"),
     *("export", "classifier", "report", "study", "cli"),
 )

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from gestures import clips, joined
 
 import mordjax as mj
 from mordjax.capture import encode_frame
@@ -39,12 +40,6 @@ def build_scene(label, height=7, numbers=range(50), seed=0, points=(4, 9)):
     return [frame(number) for number in numbers]
 
 
-def as_recording(frames, name="scene"):
-    numbers = np.concatenate([np.full(len(channels["x"]), number) for number, channels in frames])
-    joined = {key: np.concatenate([channels[key] for _, channels in frames]) for key in frames[0].channels}
-    return mj.Recording.from_points(numbers, joined, name=name)
-
-
 @pytest.fixture(scope="session")
 def scene():
     return build_scene
@@ -52,7 +47,7 @@ def scene():
 
 @pytest.fixture(scope="session")
 def record():
-    return lambda *arguments, **options: as_recording(build_scene(*arguments, **options))
+    return lambda *arguments, **options: joined(build_scene(*arguments, **options))
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +55,7 @@ def lab():
     """Three recordings of each class at each height, and a fourth that is marked test."""
     entries = [
         mj.Entry(
-            as_recording(build_scene(label, height, seed=i), f"{i}.csv"),
+            joined(build_scene(label, height, seed=i), f"{i}.csv"),
             label,
             {"height": height},
             "test" if take == 3 else "train",
@@ -137,13 +132,14 @@ def assert_onnx_agrees():
 
 
 @pytest.fixture(scope="package", autouse=True)
-def short_training():
+def short_training(pad_to):
     """The presets with fewer steps, so that the commands' defaults share the fixtures' compiled programs."""
     with pytest.MonkeyPatch.context() as patch:
-        for name, steps in {"mlp": 300, "cnn": 300, "tcn": 60}.items():
-            patch.setitem(presets.MODELS, name, replace(presets.MODELS[name], steps=steps))
+        for name, method in presets.MODELS.items():
+            patch.setitem(presets.MODELS, name, replace(method, steps=60 if method.augment else 300))
         patch.setitem(presets.OTHER_CHANGES["selftrain"], "steps", 59)
         patch.setattr("mordjax.classifier.retargeting.STEPS", 30)
+        pad_to(patch, 2_048)
         yield
 
 
@@ -171,6 +167,22 @@ def cnn(fit, lab):
 @pytest.fixture(scope="package")
 def saved(robust, tmp_path_factory):
     robust.save(folder := tmp_path_factory.mktemp("saved") / "model")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def gestures():
+    return clips()
+
+
+@pytest.fixture(scope="package")
+def clip_robust(gestures):
+    return mj.fit(gestures, {"room": "hall"}, steps=150)
+
+
+@pytest.fixture(scope="package")
+def clip_folder(clip_robust, tmp_path_factory):
+    clip_robust.save(folder := tmp_path_factory.mktemp("clips") / "model")
     return folder
 
 

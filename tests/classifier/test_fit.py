@@ -32,7 +32,7 @@ def test_the_default_is_robust_and_recognises_new_recordings(robust, record):
         assert answers.verdict == (label, 1.0)
         assert answers.frames.tolist() == list(range(9, 50))
     score = ("height=7", "marked test", 1.0, 1.0, 3 * 41, 3, "whole recordings", robust.classes, (), 0)
-    assert robust.scores == (score,)
+    assert robust.scores == ((*score, 1.0, 1.0, False),)
 
 
 @pytest.mark.parametrize(("name", "height"), [("cnn", 7), ("adapt", 53)])
@@ -236,7 +236,7 @@ def test_retargeting_on_some_classes_keeps_the_others(robust, lab, accuracy):
 def test_real_objects_from_raw_bytes(real_data, edit):
     data = mj.load_dataset(real_data / "objects")
     data = edit(data, lambda e: {"split": "test" if e.recording.name[-5] in "45" else "train"})
-    (score,) = mj.fit(data, window=10).scores
+    (score,) = mj.fit(data, method="tcn", window=10).scores
     assert score.recordings == 6
     assert score.micro_f1 > 0.6
 
@@ -245,4 +245,4 @@ def test_a_model_notes_recordings_that_do_not_match(fit, lab, edit, robust):
     faster = edit(
         lab, lambda e: {"recording": replace(e.recording, frame_period=0.05)} if e.label == "fan" else {}
     )
-    assert "frame_period is 0.05 s" in str(fit(faster)) and "Check the data" not in str(robust)
+    assert "frame_period is 0.05 s" in str(fit(faster, method="cnn")) and "Check the data" not in str(robust)

@@ -32,7 +32,7 @@ def test_centimetres_are_refused_in_python(robust, record, convert):
     with pytest.raises(mj.MordjaxError, match=LIKELY_UNIT):
         for answer in map(robust.stream(), seen.frames()):
             statuses.append(answer.status)
-    assert statuses == ["warming up"] * 9
+    assert statuses == ["warming up"] * 5  # The sixth frame brings the 40th point.
 
 
 def test_the_commands_refuse_centimetres_until_they_are_given_the_unit(saved, record, convert):

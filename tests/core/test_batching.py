@@ -57,6 +57,7 @@ def test_the_papers_methods_are_vmapped_on_a_cpu_at_one_width(name, monkeypatch)
     assert widths == {CPU_WIDTH} and CPU_WIDTH > 1
 
 
+@pytest.mark.usefixtures("usual_compiler")
 @pytest.mark.parametrize("method", ["mlp", "ssda@10"])
 def test_a_runs_weights_are_the_same_bits_beside_any_neighbour_in_any_place(method, objects, make_trainer):
     trainer = make_trainer(objects, method)
@@ -69,7 +70,7 @@ def test_a_runs_weights_are_the_same_bits_beside_any_neighbour_in_any_place(meth
         assert all(other.trained.losses[-1] != alone.trained.losses[-1] for other in outcomes)
 
 
-@pytest.mark.parametrize(("method", "steps"), [("ssda@10", 20), ("robust", 5)])
+@pytest.mark.parametrize(("method", "steps"), [("ssda@10", 20), ("tcn", 5)])
 def test_an_accelerators_forms_give_a_cpus_results(method, steps, objects, make_trainer, monkeypatch):
     """They run on the CPU here: wide chunks, plain Flax layers, and no layout hints."""
     trainer = make_trainer(objects, method)

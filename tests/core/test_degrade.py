@@ -57,6 +57,15 @@ def test_a_radar_without_elevation_gains_none():
     assert not degraded(Degradation(5.0, 0.1, 0.2), z=0 * POINTS["z"])[0]["z"].any()
 
 
+@pytest.mark.parametrize("how", DEGRADATIONS)
+def test_points_without_z_stay_in_the_plane_at_their_range(how):
+    flat = {name: values for name, values in POINTS.items() if name != "z"}
+    moved, frame = jax.device_get(compiled(flat, FRAME, FRAMES, how, 0))
+    assert moved.keys() == flat.keys() and (moved["x"] != flat["x"]).mean() > 0.2
+    np.testing.assert_allclose(np.hypot(moved["x"], moved["y"]), np.hypot(flat["x"], flat["y"]), rtol=1e-5)
+    assert (frame == FRAME).reshape(FRAMES, -1).any(axis=1).all()
+
+
 def test_each_salt_gives_other_noise():
     first, second = (degraded(Degradation(0.0, 0.1, 0.0), salt)[0]["x"] - POINTS["x"] for salt in (0, 1))
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.05

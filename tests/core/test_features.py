@@ -1,5 +1,6 @@
 """Featurizers against one frame at a time in float64, and what they must not depend on."""
 
+import re
 from itertools import combinations
 
 import jax
@@ -7,15 +8,18 @@ import numpy as np
 import pytest
 
 from mordjax import MordjaxError, Recording
-from mordjax.features import Featurizer, GivenFeatures, featurize, rich, tiling
+from mordjax.features import ClipFeatures, Featurizer, GivenFeatures, featurize, gather_windows, rich, tiling
+from mordjax.features.clips import clip_window
 from mordjax.features.cloud import NEAREST_RANGE, REACH
 from mordjax.features.points import POINTS
 from mordjax.recording import MAX_FRAME_POINTS
 
 OPTIONAL = ("velocity", "snr", "noise", "intensity")
 SUBSETS = [("x", "y", "z", *more) for size in range(5) for more in combinations(OPTIONAL, size)]
+PLANAR = [("x", "y"), ("x", "y", "velocity", "intensity"), ("x", "y", *OPTIONAL)]
+KINDS = ("paper", "rich", "points")
 FEATURIZERS = dict.fromkeys(
-    Featurizer.for_channels(kind, channels) for kind in ("paper", "rich", "points") for channels in SUBSETS
+    Featurizer.for_channels(kind, channels) for kind in KINDS for channels in SUBSETS + PLANAR
 )
 COUNTS, STEPS = np.array([1, 2, 7, 25, 3, 16]), np.array([0, 1, 3, 1, 0, 12], np.int32)
 UNOPTIMISED = {"xla_backend_optimization_level": 0}
@@ -32,7 +36,7 @@ def random_points(count, seed=0):
 def reference(featurizer, frame, step):
     """Every feature of one frame, by name."""
     p = {name: frame[name].astype(float) for name in featurizer.channels}
-    xyz = np.column_stack([p[axis] for axis in "xyz"])
+    xyz = np.column_stack([p[axis] for axis in "xyz" if axis in p])
     p["range"] = distance = np.linalg.norm(xyz, axis=1)
     statistics = {"mean": np.mean, "std": np.std, "variance": np.var, "min": np.min, "max": np.max}
     if featurizer.kind == "paper":
@@ -44,15 +48,10 @@ def reference(featurizer, frame, step):
     astray = np.linalg.norm(xyz - np.average(xyz, axis=0, weights=amplitude**2), axis=1)
     w = amplitude / (1 + (astray / REACH) ** 2)
     w /= w.sum()
-    offsets = {
-        axis: (p[axis] - w @ p[axis]) / np.hypot(1, (p[axis] - w @ p[axis]) / REACH) for axis in rich.AXES
-    }
-    out = {
-        "count": np.log(len(w)),
-        "gap": np.log(max(step, 1)),
-        "x centre": w @ p["x"],
-        "z centre": w @ p["z"],
-    }
+    centres = {axis: w @ p[axis] for axis in ("x", "range", "z") if axis in p}
+    offsets = {axis: (p[axis] - c) / np.hypot(1, (p[axis] - c) / REACH) for axis, c in centres.items()}
+    out = {"count": np.log(len(w)), "gap": np.log(max(step, 1))}
+    out |= {f"{axis} centre": centre for axis, centre in centres.items()}
     if level is not None:
         p |= {"level": level, "cross-section": level + 40 * np.log10(np.maximum(distance, NEAREST_RANGE))}
     p |= {f"{axis} offset": values for axis, values in offsets.items()}
@@ -99,7 +98,9 @@ def motion_reference(v, w, offsets):
     return out
 
 
-@pytest.mark.parametrize("featurizer", FEATURIZERS, ids=lambda f: "-".join([f.kind, *f.quantities]))
+@pytest.mark.parametrize(
+    "featurizer", FEATURIZERS, ids=lambda f: "-".join([f.kind, *f.quantities] + ["flat"] * f.planar)
+)
 def test_features_match_float64_whatever_the_order_and_the_neighbours(featurizer):
     points = random_points(COUNTS.sum() + 5)
     frame = np.repeat(np.arange(len(COUNTS) + 1, dtype=np.int32), [*COUNTS, 5])
@@ -153,6 +154,52 @@ def test_points_in_tiles_give_the_features_of_points_in_a_row(kind):
     expected = jax.jit(featurizer.__call__)(points, frame, whole.steps)
     np.testing.assert_allclose(featurize(featurizer, [whole]), expected, rtol=1e-3, atol=1e-3)
     assert featurize(featurizer, [], copies=2).shape == (0, 3, *expected.shape[1:])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_without_z_every_other_feature_stays(kind):
+    flat, whole = (Featurizer.for_channels(kind, channels) for channels in (PLANAR[-1], SUBSETS[-1]))
+    kept = {name for name in whole.names if not re.search(r"\bz\b", name)}
+    assert {name.replace("x-range", "range-x") for name in flat.names} == kept
+    assert flat.channels == tuple(name for name in whole.channels if name != "z")
+
+
+@pytest.mark.parametrize(("kind", "copies"), [("paper", 0), ("rich", 5), ("points", 0)])
+def test_an_empty_frame_has_fixed_features_and_changes_no_other(kind, copies):
+    frame = np.repeat([0, 1, 4, 5, 7, 8], COUNTS)
+    featurizer = Featurizer.for_channels(kind, ("x", "y", "z", "snr"))
+    recording = Recording.from_points(frame, random_points(len(frame)))
+    held, every = (featurize(featurizer, [r], copies) for r in (recording, recording.with_empty_frames()))
+    not_gap = [name != "gap" for name in featurizer.names]
+    np.testing.assert_array_equal(every[recording.frame_numbers][..., not_gap], held[..., not_gap])
+    empty = [np.log(rich.EMPTY_COUNT) * (name == "count" and kind != "paper") for name in featurizer.names]
+    np.testing.assert_allclose(every[[2, 3, 6]], np.broadcast_to(empty, (3, *every.shape[1:])), atol=1e-6)
+
+
+def test_a_clips_timing_counts_its_pauses_and_neither_its_padding_nor_its_neighbours():
+    featurizer = ClipFeatures(Featurizer.for_channels("paper", ("x", "y", "z", "snr")))
+    frame = np.repeat([11, 12, 15, 16, 17, 20], COUNTS)
+    clip, lone = (Recording.from_points(f, random_points(len(f))) for f in (frame, [21]))
+    timing = [[np.log(10), 0.6, (number - 10.5) / 10] for number in clip.frame_numbers]
+    features = featurize(featurizer, [lone, clip, lone])
+    np.testing.assert_allclose(features[:, -3:], [[0, 1, 0.5], *timing, [0, 1, 0.5]], atol=1e-6)
+    np.testing.assert_array_equal(features[1:-1, :-3], featurize(featurizer.inner, [clip]))
+    for padding in (0, 9):
+        steps = np.r_[clip.steps, [-1] * padding].astype(np.int32)
+        padded = jax.jit(featurizer.__call__)(dict(clip.channels), np.repeat(range(6), COUNTS), steps)
+        np.testing.assert_allclose(padded[:6], features[1:-1], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize(("usual", "window"), [(1, 16), (16, 16), (17, 32), (64, 64), (65, 128), (900, 128)])
+def test_clips_are_resampled_to_a_length_that_holds_most_of_them(usual, window):
+    assert clip_window(np.array([usual] * 8 + [2_000] * 2)) == window
+
+
+def test_a_clip_is_resampled_to_its_own_nearest_frames():
+    lengths = np.arange(1, 50)
+    starts = np.cumsum(lengths) - lengths
+    rows = gather_windows(np.arange(lengths.sum(), dtype=np.float32)[:, None], starts, 16, lengths)[..., 0]
+    np.testing.assert_array_equal(rows, np.linspace(starts, starts + lengths - 1, 16).T.round())
 
 
 def test_ready_made_features_pass_through_and_a_missing_channel_is_named():

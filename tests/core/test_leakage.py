@@ -10,7 +10,7 @@ from mordjax import Dataset, get_method
 from mordjax.data.frames import covered_frames
 from mordjax.training import pack
 
-METHODS = ["uda", "ssda@10", "adapt"]
+METHODS = ["uda", "ssda@10", "tcn+selftrain"]
 
 
 @pytest.fixture(scope="module", params=METHODS)
@@ -24,8 +24,9 @@ def differ(one, other):
 
 def test_other_test_frames_leave_the_weights_unchanged(baseline, objects, make_trainer, make_object):
     method, before = baseline
+    # With 50 frames the program has another shape, which is tried for one method.
     entries = [
-        replace(entry, recording=make_object(60, i, frames=50, points=150))
+        replace(entry, recording=make_object(60, i, frames=50 if method == "uda" else 42, points=150))
         if entry.split == "test"
         else entry
         for i, entry in enumerate(objects.entries)
@@ -45,7 +46,7 @@ def test_other_hidden_labels_leave_the_weights_unchanged(baseline, objects, make
     chex.assert_trees_all_equal(trainer.train()[0].trained, before.trained)
 
 
-@pytest.mark.parametrize("method", ["uda", "adapt"])
+@pytest.mark.parametrize("method", ["uda", "tcn+selftrain"])
 def test_a_target_without_labels_gives_the_same_weights(method, objects, make_trainer):
     before = make_trainer(objects, method).train()[0]
     entries = [

@@ -4,6 +4,8 @@ import pytest
 
 from mordjax import MordjaxError, get_method
 
+pytestmark = pytest.mark.usefixtures("usual_compiler")
+
 
 def accuracies(trainer, outcomes, part):
     return [

@@ -276,11 +276,14 @@ def test_every_loss_moves_the_encoder_by_the_target_and_survives_a_dead_one(name
     chex.assert_tree_all_finite(evaluate(jax.tree.map(np.zeros_like, variables["params"]), windows, 1.0))
 
 
+NETWORKS = [name for name, method in MODELS.items() if not method.trees]
+
+
 @pytest.mark.parametrize(
     "name",
     [
-        *map("+".join, zip(cycle(MODELS), LOSSES | OTHER_CHANGES)),
-        *(f"{model}+selftrain+adamatch" for model in MODELS),
+        *map("+".join, zip(cycle(NETWORKS), LOSSES | OTHER_CHANGES)),
+        *(f"{model}+selftrain+adamatch" for model in NETWORKS),
         "adapt+coral",
     ],
 )

@@ -65,6 +65,7 @@ def test_a_frozen_encoder_does_not_move_while_its_new_head_learns(follow):
     assert names["model"].scores[0].micro_f1 > 0.35
 
 
+@pytest.mark.usefixtures("light_defaults")
 def test_coral_is_added_to_self_training_by_name_and_in_a_function(follow):
     names = follow("CORAL added to `adapt`")
     runs = names["results"].runs

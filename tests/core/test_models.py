@@ -79,7 +79,7 @@ def assert_kernels_agree(module, variables, inputs, *masks, tolerance):
     chex.assert_trees_all_close(fast.compile(CPU_OPTIONS)(inputs), expected, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.usefixtures("tuned")
+@pytest.mark.usefixtures("tuned", "usual_compiler")
 @pytest.mark.parametrize(
     "shape", [(1, 35, 40, 16), (1, 2, 134, 1), (1, 1, 9, 16), (2, 16, 23, 11), (1, 5, 61, 7)], ids=str
 )

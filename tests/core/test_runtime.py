@@ -77,7 +77,7 @@ def test_an_unknown_xla_option_costs_only_itself(unknown, monkeypatch):
     assert asked == [tuning.CPU_OPTIONS | unknown, tuning.CPU_OPTIONS]
 
 
-@pytest.mark.parametrize("name", ["cnn+coral", "robust"])
+@pytest.mark.parametrize("name", ["cnn+coral", "tcn"])
 def test_without_tuning_a_step_has_a_forward_derivative(name, monkeypatch):
     monkeypatch.setenv(tuning.SWITCH, "0")
     method, rng = replace(get_method(name), optimiser=optax.sgd(0.1)), np.random.default_rng(0)

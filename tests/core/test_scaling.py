@@ -58,3 +58,14 @@ def test_augmentation_is_unbiased_and_spares_features_of_size_0():
     disturbed, spared = np.asarray(read)[:, 0].T
     assert disturbed.mean() == pytest.approx(1, abs=0.03)
     assert disturbed.std() > 0.3 and (spared == 1).all()
+
+
+def test_augmenting_a_clip_takes_only_its_own_frames_in_order():
+    lengths = np.arange(1, 50)
+    starts, frames = np.cumsum(lengths) - lengths, np.arange(lengths.sum(), dtype=np.float32)[None, :, None]
+    calm = np.zeros(1), np.zeros((1, 1))
+    for seed in range(5):
+        windows = augment(jax.random.key(seed), frames, starts, 16, 11, *calm, None, lengths)
+        rows = np.asarray(windows)[..., 0] - starts[:, None]
+        assert (rows >= 0).all() and (rows < lengths[:, None]).all() and (np.diff(rows) >= 0).all()
+        assert (np.ptp(rows, axis=1) >= 0.4 * (lengths - 1) - 1).all()

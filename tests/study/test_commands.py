@@ -24,10 +24,9 @@ def beside_the_lab(lab_folder, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def one_shape(monkeypatch):
-    """Pad every run to the whole dataset, so that a method compiles once for all the examples."""
-    for module in ("packing", "batching"):
-        monkeypatch.setattr(f"mordjax.training.{module}.round_up", lambda _: 1_024)
+def one_shape(monkeypatch, pad_to, light_defaults):
+    """A method compiles once for all the examples."""
+    pad_to(monkeypatch, 1_024)
 
 
 @pytest.mark.usefixtures("one_shape")
@@ -40,9 +39,13 @@ def test_the_manuals_commands_run():
         if is_named := "--methods" in words:
             words += ["--no-ceiling", *(f"--{name}={value}" for name, value in FEW.items())]
         elif words[0] == "study":
-            words += QUICK + ["--dry-run"] * ("--slurm" in words)
+            words[1:1] = QUICK + ["--dry-run"] * (
+                "--slurm" in words
+            )  # Its own --window comes later, and wins.
         result = invoke(*words)
-        assert result.exit_code == 0 and "micro-F1 across" in result.stdout, command
+        title = "micro-F1 across" if "--vary" in words or words[0] == "report" else "cross-validation by"
+        assert result.exit_code == 0 and title in result.stdout, command
+        assert ("A clip spans" in result.stdout) == ("clip" in words)
         if is_named:
             methods, out = (words[words.index(option) + 1] for option in ("--methods", "--out"))
             assert_trained(pd.read_csv(Path(out, "results.csv")), methods.split(","))
@@ -54,6 +57,8 @@ def test_the_manuals_python_runs(monkeypatch):
     names = {}
     exec("\n".join(examples("studies", "python")), names)
     assert_trained(names["results"].runs, ["cnn", "adapt"])
+    assert_trained(names["by_room"].runs, ["mlp", "trees"])
+    assert f"print(plan)  # {names['plan']}\n" in page("studies")
 
 
 def assert_trained(runs, methods):

@@ -53,7 +53,9 @@ def test_leave_one_out_pools_the_rest_and_other_factors_filter_a_side(make_lab):
 def test_f1_agrees_with_scikit_learn_when_the_target_lacks_a_class():
     rng = np.random.default_rng(0)
     true, predicted = rng.integers(3, size=200), rng.choice([0, 1, 3], 200)
-    found = Evaluation(Examples(None, None, true, None), tuple("abcd"), predicted)
+    found = Evaluation(
+        Examples(None, None, true, None), tuple("abcd"), np.eye(4)[predicted], np.arange(4), None
+    )
     expected = (
         f1_score(true, predicted, average="micro"),
         f1_score(true, predicted, labels=[0, 1, 2], average="macro"),
@@ -158,12 +160,13 @@ def test_a_class_that_the_budget_cannot_afford_is_noted(study, lab, make_lab):
     )
 
 
+@pytest.mark.usefixtures("light_defaults")
 @pytest.mark.parametrize(("frames", "left_out"), [(30, ["ssda@10"]), (60, [])])
 def test_short_recordings_cost_a_default_study_only_the_budgets_they_cannot_afford(
     study, make_lab, frames, left_out
 ):
     results = study(make_lab(frames=frames), methods=None, window=9, seeds=1, dry_run=True)
-    assert set(DEFAULT_METHODS) - set(results.runs["method"]) == set(left_out)
+    assert set(results.runs["method"]) == {*DEFAULT_METHODS, "trees"} - set(left_out)
     assert re.findall(r"Left out (\S+):", repr(results)) == left_out
 
 
