@@ -91,7 +91,7 @@ import zlib
 import mordjax as mj
 from mordjax.features import Featurizer, featurize
 data = mj.load_dataset("sim:static").where(ambience="sunny")
-results = mj.run_study(data, "height", methods="mlp+dann", seeds=4, steps=30, ceiling=False, quiet=True)
+results = mj.run_study(data, "height", methods="mlp", seeds=5, steps=30, ceiling=False, quiet=True)
 frames = featurize(Featurizer.for_channels("paper", data.channels), [e.recording for e in data.entries])
 print(*results.runs["micro_f1"], zlib.crc32(frames))
 """

@@ -4,8 +4,6 @@ import pytest
 
 from mordjax import MordjaxError, get_method
 
-pytestmark = pytest.mark.usefixtures("usual_compiler")
-
 
 def accuracies(trainer, outcomes, part):
     return [
@@ -21,6 +19,7 @@ def test_robust_tells_objects_at_rest_by_level_alone_and_so_is_misled_by_a_shift
     assert max(accuracies(trainer, outcomes, "test")) < 0.6
 
 
+@pytest.mark.usefixtures("usual_compiler")
 def test_adapt_follows_the_shift(objects, make_trainer):
     trainer = make_trainer(objects, "adapt")
     outcomes = trainer.train()

@@ -89,7 +89,7 @@ def test_the_tuned_convolution_has_the_values_and_gradients_of_flaxs(shape):
     assert_kernels_agree(Conv1D(), variables, windows, tolerance=1e-4)
 
 
-@pytest.mark.usefixtures("tuned")
+@pytest.mark.usefixtures("tuned", "usual_compiler")
 @pytest.mark.parametrize(("batch", "window"), [(8, 8), (9, 28), (8, 41), (8, 64), (8, 71), (3, 28)])
 def test_the_tuned_tcn_has_the_values_and_gradients_of_flaxs_in_each_of_two_runs(batch, window):
     """These shapes take both forms of the convolution, with whole tiles and broken ones."""
@@ -97,14 +97,14 @@ def test_the_tuned_tcn_has_the_values_and_gradients_of_flaxs_in_each_of_two_runs
     assert_kernels_agree(TCN(7), random_weights(TCN(7), windows[0]), windows, tolerance=1e-3)
 
 
-@pytest.mark.usefixtures("tuned")
+@pytest.mark.usefixtures("tuned", "usual_compiler")
 def test_the_tuned_pointnet_has_the_values_and_gradients_of_flaxs_under_a_mask():
     windows, mask = normal(1, 8, 15, 3, 5), np.arange(15) < np.c_[[1, 4, 8, 9, 10, 13, 14, 15]]
     module = PointNet(7, 4)
     assert_kernels_agree(module, random_weights(module, windows[0]), windows, mask, tolerance=1e-3)
 
 
-@pytest.mark.usefixtures("tuned")
+@pytest.mark.usefixtures("tuned", "usual_compiler")
 def test_the_tuned_head_has_the_values_and_gradients_of_flaxs():
     head, embeddings = Head(3, (6, 4)), normal(2, 9, 5)
     assert_kernels_agree(head, random_weights(head, embeddings[0]), embeddings, tolerance=1e-5)
