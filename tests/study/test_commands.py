@@ -10,6 +10,7 @@ import pytest
 from manual import ROOT, examples, invoke, page
 
 import mordjax as mj
+from mordjax.training import presets
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 QUICK = ["--methods", "mlp", "--steps", "60", "--window", "5", "--seeds", "1", "--no-ceiling"]
@@ -24,9 +25,11 @@ def beside_the_lab(lab_folder, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def one_shape(monkeypatch, pad_to, light_defaults):
-    """A method compiles once for all the examples."""
+def one_shape(monkeypatch, pad_to):
+    """The options are the point here, so small networks stand in for the large ones, and compile once."""
     pad_to(monkeypatch, 1_024)
+    monkeypatch.setitem(presets.PRESETS, "robust", "mlp")
+    monkeypatch.setitem(presets.PRESETS, "adapt", "mlp+scaling")
 
 
 @pytest.mark.usefixtures("one_shape")
