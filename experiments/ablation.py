@@ -1,4 +1,4 @@
-"""What each part of `adapt` is worth: the method with one part taken out at a time."""
+"""What each part of self-training is worth: `adapt`'s general network, with one part taken out at a time."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from mordjax.cli import experiment, show_study
 
 
 def ablation(data: mj.Dataset, **options: object) -> None:
-    adapt = mj.get_method("adapt")
+    adapt = mj.get_method("tcn+selftrain")
 
     def without(part: str, **hyper: float) -> mj.Method:
         return replace(adapt, name=part, hyper=adapt.hyper._replace(**hyper))

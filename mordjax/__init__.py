@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mordjax.classifier import Model, fit, load_model
     from mordjax.data import Dataset, Entry, load_dataset, read_recording
     from mordjax.errors import DataWarning, MordjaxError
-    from mordjax.recording import Frame, Recording
+    from mordjax.recording import Frame, RangeProfile, Recording
     from mordjax.report import Results, load_results
     from mordjax.study import run_study
     from mordjax.training import Method, get_method, setup
@@ -25,6 +25,7 @@ __all__ = [
     "Method",
     "Model",
     "MordjaxError",
+    "RangeProfile",
     "Recording",
     "Results",
     "fit",
@@ -39,7 +40,7 @@ __all__ = [
 
 _HOMES = {
     "errors": ("DataWarning", "MordjaxError"),
-    "recording": ("Frame", "Recording"),
+    "recording": ("Frame", "RangeProfile", "Recording"),
     "data": ("Dataset", "Entry", "load_dataset", "read_recording"),
     "classifier": ("Model", "fit", "load_model"),
     "report": ("Results", "load_results"),

@@ -31,6 +31,7 @@ def test_the_three_jobs(tmp_path, monkeypatch):
     manifest, rng = examples("getting-started", "csv")[0], np.random.default_rng(0)
     for row, size in zip(csv.DictReader(manifest.splitlines()), [0.5, 0.1, 0.1, 0.5], strict=True):
         points = dict(zip("xyz", rng.normal([[0], [2], [0]], size, (3, 2000)), strict=True))
+        points["velocity"] = rng.normal(0, size, 2000)
         write_table(mj.Recording.from_points(np.arange(2000) // 10, points), Path("rooms", row["path"]))
     Path("rooms/recordings.csv").write_text(manifest)
     monkeypatch.setattr("mordjax.pipeline.prepare.load_dataset", one_ambience)

@@ -1,10 +1,12 @@
 """A model applied to a whole recording for its events, and to a whole dataset for its scores."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker
+from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker, activity
 from mordjax.classifier.network import Inputs
-from mordjax.classifier.predictor import PathLike, Predictor, content_id
+from mordjax.classifier.predictor import PathLike, Predictor, was_learned
 from mordjax.classifier.scores import LEARNED, MAYBE_LEARNED, NOT_LEARNED, Score, Scorer
 from mordjax.data import Dataset, Timeline, load_dataset
 from mordjax.features import featurize
@@ -17,7 +19,9 @@ def find_events(
 ) -> list[Event]:
     """What an `EventStream` gives for the same frames."""
     model.threshold(reject)
-    frames = list(zip(recording.frame_numbers.tolist(), recording.counts.tolist(), strict=True))
+    frames = list(
+        zip(recording.frame_numbers.tolist(), activity(recording, model.channels).tolist(), strict=True)
+    )
     if model.is_clips:
         tracker = ClipTracker(rules)
         spans = [*(tracker.push(position, *frame) for position, frame in enumerate(frames)), tracker.flush()]
@@ -47,8 +51,17 @@ def _clip(recording: Recording, span: Span) -> Recording:
     """By position, since a counter that was reset gives several frames one number."""
     offsets = recording.offsets[span.first : span.last + 2]
     channels = {name: values[offsets[0] : offsets[-1]] for name, values in recording.channels.items()}
-    numbers = recording.frame_numbers[span.first : span.last + 1]
-    return Recording(numbers, offsets - offsets[0], channels, recording.frame_period, recording.name)
+    frames = slice(span.first, span.last + 1)
+    clip = Recording(
+        recording.frame_numbers[frames],
+        offsets - offsets[0],
+        channels,
+        recording.frame_period,
+        recording.name,
+    )
+    return replace(
+        clip, profile=recording.profile and recording.profile.at(frames), background=recording.background
+    )
 
 
 def read_dataset(model: Predictor, source: Dataset | PathLike) -> Dataset:
@@ -66,8 +79,7 @@ def evaluate_recordings(model: Predictor, data: Dataset) -> tuple[Score, ...]:
     scorer = Scorer(
         timeline, Inputs(featurize(model.featurizer, timeline.recordings), timeline.lengths), model.classes
     )
-    known = set() if model.learned is None else {row.tobytes() for row in model.learned}
-    is_learned = np.array([content_id(r, model.channels[0]).tobytes() in known for r in timeline.recordings])
+    is_learned = was_learned(model, timeline.recordings)
     parts = {MAYBE_LEARNED if model.learned is None else NOT_LEARNED: ~is_learned, LEARNED: is_learned}
     scores = []
     for measured_on, chosen in parts.items():

@@ -1,6 +1,6 @@
 """A model as versioned JSON and a tree of arrays, and back. Neither depends on today's presets."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import flax.linen as nn
@@ -15,11 +15,12 @@ from mordjax.classifier.predictor import Predictor
 from mordjax.classifier.scores import Score
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
-from mordjax.features import Featurizer, Scaler
+from mordjax.features import Featurizer, ProfileFeatures, Scaler, SceneFeatures
 from mordjax.features.clips import ClipFeatures, frame_featurizer
 from mordjax.features.featurizers import BUILT_IN, BuiltInFeaturizer
 from mordjax.features.probe import probe_points
-from mordjax.models import MLP, TCN, Conv1D, Head, PointNet, Recogniser
+from mordjax.models import MLP, TCN, Conv1D, Head, PointNet
+from mordjax.models.networks import Ensemble, make_recogniser
 from mordjax.recording import UNITS
 from mordjax.runtime import get_program
 from mordjax.training import Memento
@@ -57,6 +58,7 @@ def describe(model: Predictor) -> dict[str, Any]:
         "scaling": _lists(model.network.scaler),
         "encoder": {"name": type(encoder).__name__, "own": own, "fields": _plain(_settings(encoder))},
         "head": _settings(model.network.recogniser.head),
+        "ensemble": isinstance(model.network.recogniser, Ensemble),
         "temperature": model.temperature,
         "novelty": next(name for name, kind in NOVELTIES.items() if type(model.novelty) is kind),
         "scores": [score._asdict() for score in model.scores],
@@ -73,6 +75,9 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _describe_features(featurizer: Featurizer) -> dict[str, Any]:
+    if isinstance(featurizer, SceneFeatures):
+        points = featurizer.points and _describe_features(featurizer.points)
+        return {"kind": "scene", "points": points, "profile": asdict(featurizer.profile)}
     if isinstance(featurizer, BuiltInFeaturizer) and type(featurizer) in BUILT_IN.values():
         return {
             "kind": featurizer.kind,
@@ -115,8 +120,9 @@ def rebuild(
         raise ValueError("classes or frame_period")
     featurizer = _featurizer(described["features"], featurizer)
     featurizer = ClipFeatures(featurizer) if described.get("clips") else featurizer
-    recogniser = Recogniser(
-        _encoder(described["encoder"], encoder), Head(len(classes), tuple(head["hidden"]), head["cosine"])
+    head = Head(len(classes), tuple(head["hidden"]), head["cosine"])
+    recogniser = make_recogniser(
+        _encoder(described["encoder"], encoder), head, described.get("ensemble", False)
     )
     blank = blank_network(recogniser, featurizer, described["window"])
     if described["version"] == 1:
@@ -171,6 +177,12 @@ def _score(saved: dict[str, Any]) -> Score:
 
 
 def _featurizer(saved: dict[str, Any], given: Featurizer | None) -> Featurizer:
+    if saved["kind"] == "scene":
+        settings: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in saved["profile"].items()
+        }
+        profile = ProfileFeatures(**settings)
+        return SceneFeatures(saved["points"] and _featurizer(saved["points"], given), profile)
     if saved["kind"] != "own":
         featurizer = BUILT_IN[saved["kind"]](tuple(saved["quantities"]), saved.get("planar", False))
         if list(featurizer.names) != saved["names"]:

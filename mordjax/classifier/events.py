@@ -1,13 +1,16 @@
 """Events: one answer for each gesture or stay. Files and live streams go through the same two trackers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mordjax.data import Starts, Timeline
 from mordjax.data.frames import stretches
 from mordjax.errors import MordjaxError
+from mordjax.recording import Recording
 from mordjax.recording.counters import MAX_GAP_SECONDS
 
 STRAY_SHARE = 0.05
@@ -59,9 +62,14 @@ def default_rules(window: int, frame_period: float) -> EventRules:
     return EventRules(1, max(window // 2, 1), max(round(MAX_GAP_SECONDS / frame_period), 1))
 
 
-def fit_event_rules(timeline: Timeline, starts: Starts) -> EventRules:
+def activity(recording: Recording, channels: Sequence[str]) -> NDArray[np.int64]:
+    """Each frame's count of points. To a model of range profiles alone, every frame counts as one."""
+    return recording.counts if channels else np.ones(len(recording), np.int64)
+
+
+def fit_event_rules(timeline: Timeline, starts: Starts, channels: Sequence[str]) -> EventRules:
     """From the labelled examples that a model learned from."""
-    counts = np.concatenate([recording.counts for recording in timeline.recordings])
+    counts = np.concatenate([activity(recording, channels) for recording in timeline.recordings])
     numbers = timeline.numbers
     labels = timeline.labels[starts]
     emptiness = np.bincount(labels, _empty_shares(timeline, starts, counts)) / np.bincount(labels).clip(1)

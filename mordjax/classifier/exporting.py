@@ -1,6 +1,8 @@
 """A model as one ONNX graph, traced from the functions that `predict` runs."""
 
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,33 +26,41 @@ def export_model(model: Predictor, path: PathLike) -> None:
         raise MordjaxError(f"Export needs {error.name}. Run: pip install 'mordjax[onnx]'") from None
     setup()
 
-    def recognise(points: Array, frame: Array, steps: Array) -> tuple[Array, Array]:
-        channels = {name: points[:, i] for i, name in enumerate(model.channels)}
-        features = model.featurizer(channels, frame, steps)
+    window, profile = model.network.window, model.profile_features
+    frames = LONG_CLIP * model.event_rules.max_frames if model.is_clips else window
+    probe, frame, steps = probe_points(model.featurizer, frames)
+    example: dict[str, Any] = {"steps": steps}
+    if model.channels:
+        example = {
+            "points": np.column_stack([probe[name] for name in model.channels]),
+            "frame": frame,
+            **example,
+        }
+    if profile:
+        example |= {name: probe[name] for name in ("profile", "background")[: 1 + profile.uses_background]}
+    (count,) = jax.export.symbolic_shape("count")
+    inputs = {
+        name: jax.ShapeDtypeStruct((count, *x.shape[1:]) if name in ("points", "frame") else x.shape, x.dtype)
+        for name, x in example.items()
+    }
+
+    def recognise(*arrays: Array) -> tuple[Array, Array]:
+        given: dict[str, Any] = dict(zip(inputs, arrays, strict=True))
+        channels = {name: given["points"][:, i] for i, name in enumerate(model.channels)}
+        if profile:
+            channels |= {name: given.get(name, probe[name]) for name in ("profile", "background")}
+        features = model.featurizer(channels, given.get("frame", frame), given["steps"])
         if model.is_clips:
-            features = jnp.take(
-                features,
-                resampled(np.arange(window, dtype=np.int32), window, (steps >= 0).sum()),
-                0,
-                mode="clip",
-            )
+            rows = resampled(np.arange(window, dtype=np.int32), window, (given["steps"] >= 0).sum())
+            features = jnp.take(features, rows, 0, mode="clip")
         embeddings, logits = model.network(features)
         return model.probabilities(logits)[0], model.novelty(embeddings, logits)[0]
 
-    window = model.network.window
-    frames = LONG_CLIP * model.event_rules.max_frames if model.is_clips else window
-    (count,) = jax.export.symbolic_shape("count")
-    inputs = {
-        "points": jax.ShapeDtypeStruct((count, len(model.channels)), np.float32),
-        "frame": jax.ShapeDtypeStruct((count,), np.int32),
-        "steps": jax.ShapeDtypeStruct((frames,), np.int32),
-    }
-    points, frame, steps = probe_points(model.featurizer, frames)
-    example = {"points": np.column_stack(list(points.values())), "frame": frame, "steps": steps}
     facts = {
         "classes": model.classes,
         "channels": model.channels,
         "units": [UNITS.get(name) for name in model.channels],
+        "profile": profile and asdict(profile),
         "window": frames,
         "clips": model.is_clips,
         "keeps_empty_frames": model.keeps_empty_frames,

@@ -28,6 +28,7 @@ from mordjax.data.holdout import with_copies
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
 from mordjax.features.blocks import by_view
+from mordjax.features.scene import reads_profile
 from mordjax.pipeline import Executor, prepare_dataset
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.execute import has_diverged, without_scoring
@@ -60,8 +61,7 @@ def fit(
         target: the place where the model will work.
         method: by default `robust`, or with a target `adapt` with whatever labels the target has.
         window: frames in a window, or `"clip"` for one example a row. By default 40, or clips where that
-        would
-            leave out over a tenth of the labelled rows.
+            would leave out over a tenth of the labelled rows.
         steps: training steps, in place of the method's own.
         group: the factor whose values the twin holds out whole; by default the people.
         channels: the channels to use; by default all.
@@ -100,13 +100,13 @@ def fit(
             steps=method.steps,
             seed=seed,
         ),
-        ranges=DataRanges.of(recordings, featurizer.channels),
+        ranges=DataRanges.of(recordings, featurizer.channels, reads_profile(featurizer)),
         conventions=conventions,
-        keeps_empty_frames=keeps_empty_frames,
-        event_rules=fit_event_rules(timeline, fitting.taught),
+        keeps_empty_frames=keeps_empty_frames or not featurizer.channels,
+        event_rules=fit_event_rules(timeline, fitting.taught, featurizer.channels),
         learned=np.array(
             [
-                content_id(timeline.recordings[row], featurizer.channels[0])
+                content_id(timeline.recordings[row], featurizer.channels)
                 for row in np.unique(timeline.entry_of(fitting.taught))
             ]
         ),

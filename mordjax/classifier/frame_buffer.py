@@ -2,6 +2,8 @@
 
 import warnings
 from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -19,12 +21,13 @@ from mordjax.features.blocks import Features
 from mordjax.features.clips import frame_featurizer
 from mordjax.features.windows import resampled
 from mordjax.models import Recogniser
-from mordjax.recording import MAX_FRAME_POINTS, Frame, Recording, starts_segment
+from mordjax.recording import MAX_FRAME_POINTS, Frame, RangeProfile, Recording, starts_segment
 from mordjax.runtime import get_program, setup
 
 NAME = "The stream"
 POINT_CAPACITIES = (128, 1_024, MAX_FRAME_POINTS)
 """A frame is padded to the first of these that holds it. Each has its program, compiled in advance."""
+NO_LEVELS = np.zeros(0, np.float32)
 GARBLED_FRAMES = 10
 ENOUGH_POINTS = 40
 """The first frames are compared with the training data once they hold this many."""
@@ -33,54 +36,70 @@ CHECKED_FRAMES, CHECK_INTERVAL = 100, 300
 
 
 class _Seen(NamedTuple):
-    """A frame that was kept. `points` is (channels, points)."""
+    """A frame that was kept. `points` is (channels, points), and `levels` is (bins,)."""
 
     number: int
     step: int
     points: Features
+    levels: Features
     features: Features
 
 
 class FrameBuffer:
     """It keeps the latest `size` frames. Making one compiles all that it will need."""
 
-    def __init__(self, model: Predictor, reject: float | None, frame_period: float, size: int) -> None:
+    def __init__(
+        self,
+        model: Predictor,
+        reject: float | None,
+        frame_period: float,
+        size: int,
+        background: Recording | None,
+    ) -> None:
         setup()
         self.model, self.frame_period, self._threshold = model, frame_period, model.threshold(reject)
         self.notes: dict[str, str] = {}
         network, inner = model.network, frame_featurizer(model.featurizer)
         self._frames: deque[_Seen] = deque(maxlen=size)
         self._recent: deque[Features] = deque(maxlen=CHECKED_FRAMES)
-        self.kept = self._unbroken = self._lacking = self._checks = self._unchecked = 0
+        self.kept = self._unbroken = self._lacking = self._lacking_profile = self._checks = (
+            self._unchecked
+        ) = 0
+        self._profile, self._background = model.profile_features, background
+        self._empty_levels = (
+            self._profile.background_of(background, "the radar") if self._profile else NO_LEVELS
+        )
 
         variables = {"params": network.params, **network.state}
         self._weights = jax.device_put(
             (variables, network.scaler, model.novelty, np.float32(model.temperature))
         )
-        describe, window = (
-            get_program(_describe, inner),
-            np.zeros((network.window, *model.featurizer.shape), np.float32),
-        )
+        describe, profiles = get_program(_describe, inner), np.stack([self._empty_levels] * 3)
         compiling = [
-            describe.compile(np.zeros((len(model.channels), size), np.float32), *np.zeros(2, np.int32))
-            for size in POINT_CAPACITIES
+            describe.compile(
+                np.zeros((len(model.channels), size), np.float32), profiles, *np.zeros(2, np.int32)
+            )
+            for size in POINT_CAPACITIES[: None if model.channels else 1]
         ]
+        window = np.zeros((network.window, *model.featurizer.shape), np.float32)
         self._judge = get_program(_judge, network.recogniser).compile(*self._weights, window).result()
         self._describers = [future.result() for future in compiling]
 
     def add(self, frame: Frame) -> tuple[int, bool]:
-        """Keep a frame's features. Gives its count of points, and whether it was kept."""
+        """Keep a frame's features. Gives its `activity`, and whether it was kept."""
         number, points = int(frame.number), self._points(frame)
         if points is None or not (points.size or self.model.keeps_empty_frames):
             return 0, False
         step = number - self._frames[-1].number if self._frames else 0
         if starts_segment(step, self.frame_period):
             step = self._unbroken = 0
-        self._frames.append(_Seen(number, step, points, self._features(points, step)))
+        levels = self._levels(frame, points)
+        features = self._features(points, levels, self._frames[-1].levels if step else levels, step)
+        self._frames.append(_Seen(number, step, points, levels, features))
         self.kept, self._unbroken = self.kept + 1, self._unbroken + 1
-        if points.size:
+        if points.size or not self.model.channels:
             self._watch(points)
-        return points.shape[1], True
+        return points.shape[1] if self.model.channels else 1, True
 
     def recognise_window(self) -> tuple[str, float] | None:
         """The label and confidence of the latest window; None until one is full."""
@@ -92,25 +111,40 @@ class FrameBuffer:
 
     def recognise_clip(self, span: Span) -> Event:
         """`span` counts the frames that were kept."""
-        featurizer, window, gone = (
-            self.model.featurizer,
-            self.model.network.window,
-            self.kept - len(self._frames),
-        )
+        featurizer, window = self.model.featurizer, self.model.network.window
+        gone = self.kept - len(self._frames)
         assert isinstance(featurizer, ClipFeatures)
         first, *rest = clip = list(islice(self._frames, span.first - gone, span.last + 1 - gone))
         # As a clip of its own, it has no frame before its first.
-        features = np.array([self._features(first.points, 0), *(seen.features for seen in rest)])
+        alone = self._features(first.points, first.levels, first.levels, 0)
+        features = np.array([alone, *(seen.features for seen in rest)])
         timed = featurizer.with_timing(features, np.array([0, *(seen.step for seen in rest)]))
         answer = self._recognise(timed[resampled(np.arange(window), window, len(clip))])
         return Event(first.number, clip[-1].number, *answer)
 
-    def _features(self, points: Features, step: int) -> Features:
+    def _features(self, points: Features, levels: Features, before: Features, step: int) -> Features:
         count = points.shape[1]
         program = int(np.searchsorted(POINT_CAPACITIES, count))
         padded = np.zeros((len(points), POINT_CAPACITIES[program]), np.float32)
         padded[:, :count] = points
-        return np.asarray(self._describers[program](padded, np.int32(count), np.int32(step)))
+        profiles = np.stack([self._empty_levels, before, levels])
+        return np.asarray(self._describers[program](padded, profiles, np.int32(count), np.int32(step)))
+
+    def _levels(self, frame: Frame, points: Features) -> Features:
+        """Its range profile on the model's bins. One that was lost is the one before, as in a file."""
+        if self._profile is None:
+            return NO_LEVELS
+        if self._profile.from_points:
+            return self._profile.levels_of(self._recording([points]))[0]
+        self._lacking_profile = 0 if frame.profile else self._lacking_profile + 1
+        if self._frames and 0 < self._lacking_profile <= GARBLED_FRAMES:
+            return self._frames[-1].levels
+        return self._profile.on_bins(frame.profile, NAME)
+
+    def _recording(self, frames: Sequence[Features]) -> Recording:
+        offsets = np.cumsum([0, *(frame.shape[1] for frame in frames)])
+        channels = dict(zip(self.model.channels, np.concatenate(frames, axis=1), strict=True))
+        return Recording(np.arange(len(frames)), offsets, channels, self.frame_period, NAME)
 
     def _recognise(self, window: Features) -> tuple[str, float]:
         probabilities, novelty = map(np.asarray, self._judge(*self._weights, window))
@@ -120,7 +154,7 @@ class FrameBuffer:
     def _points(self, frame: Frame) -> Features | None:
         """The frame's points as a file's reader would keep them, or None if it was garbled."""
         channels = self.model.channels
-        if not (count := max(map(len, frame.channels.values()), default=0)):
+        if not (channels and (count := max(map(len, frame.channels.values()), default=0))):
             return np.zeros((len(channels), 0), np.float32)
         # A garbled packet can lose a channel. A radar that never sends it is refused.
         self._lacking = 0 if frame.channels.keys() >= set(channels) else self._lacking + 1
@@ -135,16 +169,17 @@ class FrameBuffer:
         """A wrong unit or a missing axis is there from the start, and is refused. Later ones are noted."""
         self._recent.append(points)
         self._unchecked += 1
-        counts = [frame.shape[1] for frame in self._recent] if not self._checks else []
+        counts = [recent.shape[1] or ENOUGH_POINTS for recent in self._recent] if not self._checks else []
         is_first = (
             sum(counts) >= ENOUGH_POINTS
             and len(counts) >= min(self.model.network.window, CHECKED_FRAMES) // 2
         )
         if not (is_first or self._unchecked >= CHECK_INTERVAL):
             return
-        model, offsets = self.model, np.cumsum([0, *(frame.shape[1] for frame in self._recent)])
-        channels = dict(zip(model.channels, np.concatenate(self._recent, axis=1), strict=True))
-        recent = Recording(np.arange(len(self._recent)), offsets, channels, self.frame_period, NAME)
+        model, recent = self.model, self._recording(self._recent)
+        if self._profile:
+            levels = np.tile(self._frames[-1].levels, (len(recent), 1))
+            recent = replace(recent, profile=RangeProfile(levels), background=self._background)
         if self._checks:
             found = {quantity: text for quantity, text, _ in model.ranges.departures(recent, model.channels)}
         else:
@@ -156,9 +191,13 @@ class FrameBuffer:
             warnings.warn(f"{NAME}: {found[quantity]}", DataWarning, stacklevel=5)
 
 
-def _describe(featurizer: Featurizer, points: Array, count: Array, step: Array) -> Array:
+def _describe(featurizer: Featurizer, points: Array, profiles: Array, count: Array, step: Array) -> Array:
+    """`profiles` holds the empty scene's, that of the frame before, and this frame's."""
     frame = (count <= np.arange(points.shape[1], dtype=np.int32)).astype(np.int32)
-    features = featurizer(dict(zip(featurizer.channels, points, strict=True)), frame, step[None])
+    inputs = dict(zip(featurizer.channels, points, strict=True))
+    if profiles.size:
+        inputs |= {"background": profiles[0], "profile": profiles[1:]}
+    features = featurizer(inputs, frame, step[None])
     return features[0].astype(np.float32)
 
 

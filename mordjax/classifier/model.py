@@ -1,20 +1,19 @@
 """A trained model, and all that a user can ask of it."""
 
-from typing import Any, Self
+from typing import Self
 
 import flax.linen as nn
 
 from mordjax.classifier.applying import evaluate_recordings, find_events, read_dataset
 from mordjax.classifier.events import Event
 from mordjax.classifier.exporting import export_model
-from mordjax.classifier.predictor import PathLike, Predictor
+from mordjax.classifier.predictor import PathLike, Predictor, Readable
 from mordjax.classifier.retargeting import retarget
 from mordjax.classifier.scores import Score
 from mordjax.classifier.storage import read_model, save_model
 from mordjax.classifier.stream import EventStream, Stream
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.features import Featurizer
-from mordjax.recording import Recording
 from mordjax.training import Pretrained
 
 
@@ -25,19 +24,24 @@ class Model(Predictor):
         examples = "clips" if self.is_clips else f"windows of {self.window} frames"
         method = self.provenance.get("method", "model")
         title = f"{method}: {', '.join(self.classes)}; {examples}"
+        if self.needs_background:
+            title += "; needs the empty scene (--background)"
         if self.provenance.get("simulated"):
             title += ", trained on simulated data"
         return "\n".join([title, *map(str, self.scores), *(f"note: {note}" for note in self.notes)])
 
-    def stream(self, reject: float | None = None, frame_period: float | None = None) -> Stream:
+    def stream(
+        self, reject: float | None = None, frame_period: float | None = None, *, background: Readable = None
+    ) -> Stream:
         """Takes one frame at a time. It compiles now, so make it before starting the radar."""
-        return Stream(self, reject, frame_period or self.frame_period, self.event_rules)
+        return Stream(self, reject, frame_period or self.frame_period, self.event_rules, background)
 
     def events(
         self,
-        recording: Recording | PathLike | Any,
+        recording: Readable,
         reject: float | None = None,
         *,
+        background: Readable = None,
         min_points: int | None = None,
         min_frames: int | None = None,
         pause: float | None = None,
@@ -47,10 +51,8 @@ class Model(Predictor):
         A frame is active if it has `min_points`. An event has `min_frames` active frames, and `pause` seconds
         without one end it. By default all three come from the training data.
         """
-        rules, recording = (
-            self.event_rules.changed(self.frame_period, min_points, min_frames, pause),
-            self.read(recording),
-        )
+        rules = self.event_rules.changed(self.frame_period, min_points, min_frames, pause)
+        recording = self.read(recording, background)
         self.warn_of(recording)
         return find_events(self, recording, reject, rules)
 
@@ -59,13 +61,14 @@ class Model(Predictor):
         reject: float | None = None,
         frame_period: float | None = None,
         *,
+        background: Readable = None,
         min_points: int | None = None,
         min_frames: int | None = None,
         pause: float | None = None,
     ) -> EventStream:
         """Gives the same events, one frame at a time. It compiles now."""
         rules = self.event_rules.changed(self.frame_period, min_points, min_frames, pause)
-        return EventStream(self, reject, frame_period or self.frame_period, rules)
+        return EventStream(self, reject, frame_period or self.frame_period, rules, background)
 
     def evaluate(self, data: Dataset | PathLike) -> tuple[Score, ...]:
         """Scores on a dataset's labelled recordings: those that are new to it, then those that it learned."""
@@ -83,7 +86,10 @@ class Model(Predictor):
         parts = ("encoder", "head") if head else ("encoder",)
         network = self.network
         params = {part: tree for part, tree in network.params.items() if part in parts}
-        return Pretrained(params, network.state, network.scaler)
+        state = {
+            name: {part: tree[part] for part in parts if part in tree} for name, tree in network.state.items()
+        }
+        return Pretrained(params, state, network.scaler)
 
     def save(self, folder: PathLike) -> None:
         """Write a folder that `load_model` opens. It replaces a model, and nothing else."""

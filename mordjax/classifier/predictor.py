@@ -16,17 +16,21 @@ from mordjax.classifier.network import Network
 from mordjax.classifier.predictions import UNKNOWN, Predictions
 from mordjax.classifier.scores import Score
 from mordjax.data import CLIP, Dataset, Entry, Timeline, Window, read_recording
+from mordjax.data.backgrounds import OTHER_FLOOR, as_background, has_other_floor
 from mordjax.data.conventions import Conventions, apply_units
 from mordjax.data.identifiers import restore_columns
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import DataWarning, MordjaxError
-from mordjax.features import ClipFeatures, Featurizer, featurize, require_channels
+from mordjax.features import ClipFeatures, Featurizer, ProfileFeatures, featurize, require_channels
+from mordjax.features.scene import featurizer_parts
 from mordjax.recording import Recording
 from mordjax.recording.notes import Note
 from mordjax.runtime import setup
 from mordjax.training import Memento
 
 PathLike = str | os.PathLike[str]
+Readable = Recording | PathLike | Any
+"""Anything that `read_recording` reads."""
 
 PERIOD_TOLERANCE = 0.15
 LONG_CLIP = 2
@@ -71,17 +75,29 @@ class Predictor:
 
     @property
     def channels(self) -> tuple[str, ...]:
-        """What a recording must have."""
+        """What a recording must have. A model of range profiles alone has none."""
         return self.featurizer.channels
 
-    def predict(self, recording: Recording | PathLike | Any, reject: float | None = None) -> Predictions:
+    @property
+    def profile_features(self) -> ProfileFeatures | None:
+        return featurizer_parts(self.featurizer)[1]
+
+    @property
+    def needs_background(self) -> bool:
+        """Whether it must be given a recording of the empty scene."""
+        return self.profile_features is not None and self.profile_features.uses_background
+
+    def predict(
+        self, recording: Readable, reject: float | None = None, *, background: Readable = None
+    ) -> Predictions:
         """A label and a confidence for each window of anything that `read_recording` reads.
 
         With `reject`, a window unlike every class is `unknown`; so is at most about that share of known ones.
         A recording far outside the training data is refused, or answered with a `DataWarning`.
+        `background` is the empty scene, for a model that `needs_background`.
         """
         self.threshold(reject)
-        recording = self.read(recording)
+        recording = self.read(recording, background)
         notes = (*recording.notes, *self.warn_of(recording), *self.check_length(recording))
         return replace(self.answer([recording], reject)[0], notes=notes)
 
@@ -98,25 +114,41 @@ class Predictor:
             for columns in self._each_example(recordings, judge, bool(reject))
         ]
 
-    def novelty_of(self, recording: Recording | PathLike | Any) -> NDArray[np.float32]:
+    def novelty_of(self, recording: Readable, *, background: Readable = None) -> NDArray[np.float32]:
         """For each window, the number that `reject` compares with `threshold`."""
-        recording = self.read(recording)
+        recording = self.read(recording, background)
         self.warn_of(recording)
         self.check_length(recording)
         return self._each_example([recording], lambda *scores: [self.novelty(*scores)])[0][1]
 
-    def read(self, source: Recording | PathLike | Any) -> Recording:
+    def read(self, source: Readable, background: Readable = None) -> Recording:
         """A recording as the model's training data was read: the same units, columns and empty frames."""
         recording = restore_columns(apply_units(read_recording(source), self.conventions), self.channels)
-        if not recording.offsets[-1]:  # A radar that found nothing has not shown its channels.
+        if self.channels and not recording.offsets[-1]:  # A radar that found nothing has shown no channels.
             recording = replace(recording, channels=dict.fromkeys(self.channels, np.zeros(0, np.float32)))
-        return recording.with_empty_frames() if self.keeps_empty_frames else recording
+        if background is not None:
+            recording = replace(recording, background=self.read_background(background))
+        return recording.with_empty_frames() if self.keeps_empty_frames else recording.without_empty_frames()
+
+    def read_background(self, source: Readable) -> Recording:
+        if not self.needs_background:
+            raise MordjaxError(
+                "This model was trained without the empty scene, so it cannot use one. Leave "
+                "--background out, or train it again with a background row for every place."
+            )
+        return as_background(apply_units(read_recording(source), self.conventions))
 
     def check(self, recording: Recording) -> list[Note]:
         """Notes on how a recording is unlike the training data. Raises where an answer would mean nothing."""
         if recording.offsets[-1]:
             require_channels(self.featurizer, recording.channels, recording.name)
-        return self.ranges.check(recording, self.channels) + self.check_frame_period(recording.frame_period)
+        notes = self.ranges.check(recording, self.channels) + self.check_frame_period(recording.frame_period)
+        if profile := self.profile_features:
+            profile.levels_of(recording)
+            profile.background_of(recording.background, recording.name)
+            if profile.uses_background and not profile.from_points and has_other_floor(recording):
+                notes.append(Note(OTHER_FLOOR, "out of range", "background"))
+        return notes
 
     def check_frame_period(self, seconds: float) -> list[Note]:
         """A window is counted in frames, so at another frame rate every motion looks different."""
@@ -202,8 +234,17 @@ class Predictor:
         return list(zip(*(np.split(column, edges) for column in (numbers, *judged)), strict=True))
 
 
-def content_id(recording: Recording, channel: str) -> NDArray[np.uint32]:
+def was_learned(model: Predictor, recordings: Sequence[Recording]) -> NDArray[np.bool_]:
+    """For each recording, whether the model is known to have learned its labels."""
+    known = set() if model.learned is None else {row.tobytes() for row in model.learned}
+    return np.array([content_id(recording, model.channels).tobytes() in known for recording in recordings])
+
+
+def content_id(recording: Recording, channels: Sequence[str]) -> NDArray[np.uint32]:
     """Two numbers that are equal for copies of a recording, whatever their names and other channels."""
-    values = recording.channels.get(channel, np.zeros(0, np.float32))
+    if channels or recording.profile is None:
+        values = recording.channels.get(channels[0] if channels else "", np.zeros(0, np.float32))
+    else:
+        values = recording.profile.levels
     content = values.tobytes() or recording.name.encode()  # Empty scenes are alike, without being copies.
     return np.frombuffer(hashlib.sha256(content).digest()[:8], "<u4")

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from mordjax.classifier.applying import read_dataset
 from mordjax.classifier.network import Inputs, Network, sample
 from mordjax.classifier.novelty import novelty_quantiles, refit_novelty
-from mordjax.classifier.predictor import PathLike, Predictor
+from mordjax.classifier.predictor import PathLike, Predictor, was_learned
 from mordjax.classifier.provenance import place_name, provenance, usual_period
-from mordjax.classifier.scores import MARKED, UNSEEN_LABELS, Scorer
+from mordjax.classifier.scores import LEARNED, MARKED, UNSEEN_LABELS, Scorer
 from mordjax.data import Dataset, Pair, Starts, Timeline
 from mordjax.data.conventions import settle_units
 from mordjax.data.dataset import Selection
@@ -24,8 +24,12 @@ from mordjax.data.ranges import DataRanges
 from mordjax.data.splits import marked_parts, split_pair
 from mordjax.errors import MordjaxError
 from mordjax.features.blocks import by_view
-from mordjax.features.clips import frame_featurizer
+from mordjax.features.featurizers import RichFeatures
+from mordjax.features.scene import featurizer_parts, reads_profile
+from mordjax.features.windows import window_rows
 from mordjax.models import TCN
+from mordjax.models.kernel import KernelRidge
+from mordjax.models.networks import Ensemble, nearness
 from mordjax.pipeline import Executor, PreparedRun
 from mordjax.pipeline.execute import has_diverged, without_scoring
 from mordjax.pipeline.prepare import check_seed
@@ -36,6 +40,7 @@ from mordjax.training.batching import Start
 
 STEPS = 300
 LEARNING_RATE = 1e-3
+HOME_WINDOWS = 256
 ABSENT, SCARCE = 0.15, 0.4
 """As the rarest class's presence rises between these, the scaler moves; from there to 1, the weights do."""
 CROWDED = 0.25, 0.4
@@ -63,10 +68,8 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
             f"{data.name}, {pair.target_name}: no recording that is not marked test holds a "
             f"{timeline.example_name}. Record for longer in the new place."
         )
-    task, splits = (
-        Task(model.featurizer, model.network.window, len(model.classes)),
-        [s for s in (whole, kept) if len(s.target)],
-    )
+    task = Task(model.featurizer, model.network.window, len(model.classes))
+    splits = [split for split in (whole, kept) if len(split.target)]
     runs = [
         PreparedRun(timeline, pair, Run(method, seed, "", split), task, model.classes) for split in splits
     ]
@@ -81,13 +84,18 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
     for twin, _ in twins:
         novelty, starts = refit_novelty(twin, inputs, kept.target, model.novelty), whole.target
         familiar = novelty_quantiles(twin, novelty, [inputs], starts[held_out.test[starts]])
-    scorer, marked = (
-        Scorer(timeline, inputs, model.classes),
-        [i for i in pair.target if data.entries[i].split == "test"],
+    scorer, is_learned = Scorer(timeline, inputs, model.classes), was_learned(model, timeline.recordings)
+    new = [row for row in pair.target if not is_learned[row]]
+    marked = [row for row in new if data.entries[row].split == "test"]
+    tested, adapted_to = (
+        starts[~is_learned[timeline.entry_of(starts)]] for starts in (whole.test, whole.target)
     )
-    sides = describe_sides(timeline, whole.target, whole.test, factors)
-    score = scorer.score(network, whole.test, pair.target_name, MARKED, sides, marked)
-    score = score or scorer.score(network, whole.target, pair.target_name, UNSEEN_LABELS, "", pair.target)
+    sides = describe_sides(timeline, whole.target, tested, factors)
+    score = (
+        scorer.score(network, tested, pair.target_name, MARKED, sides, marked)
+        or scorer.score(network, adapted_to, pair.target_name, UNSEEN_LABELS, "", new)
+        or scorer.score(network, whole.target, pair.target_name, LEARNED, "", pair.target)
+    )
     notes += Timeline(place, model.window).notes() + _presence_notes(model, presence)
     if not score:
         notes.append(f"No score in {pair.target_name}: it has no labelled window to test on.")
@@ -108,7 +116,7 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
         scores=(score,) if score else (),
         notes=tuple(notes),
         provenance={**model.provenance, **history},
-        ranges=model.ranges.union(DataRanges.of(recordings, model.channels)),
+        ranges=model.ranges.union(DataRanges.of(recordings, model.channels, reads_profile(model.featurizer))),
         conventions=conventions | model.conventions,
     )
 
@@ -148,8 +156,21 @@ def _blend(
     params, state = _towards(
         (old.params, old.state), (new.params, new.state), (rarest - SCARCE) / (1 - SCARCE)
     )
-    scaler = _towards(old.scaler, new.scaler, (rarest - ABSENT) / (SCARCE - ABSENT))
-    return replace(old, params=params, state=state, scaler=scaler), presence
+    rescaled = np.interp(rarest, (ABSENT, SCARCE), (0, 1))
+    if isinstance(old.recogniser, Ensemble):
+        # Its specialists know only the old place, and rescaling would make any place look like that one.
+        params["specialist_weight"] *= np.float32(1 - rescaled * (1 - _at_home(old, inputs, starts)))
+    return replace(
+        old, params=params, state=state, scaler=_towards(old.scaler, new.scaler, rescaled)
+    ), presence
+
+
+def _at_home(network: Network, inputs: Inputs, starts: Starts) -> float:
+    """The share of the windows that an ensemble finds to be like its training data."""
+    windows = inputs.frames[window_rows(sample(starts, HOME_WINDOWS), inputs.lengths, network.window)]
+    kernel = KernelRidge(network.params["kernel"]["coefficients"].shape[1])
+    distance = jax.jit(kernel.apply)({"params": network.params["kernel"]}, network.scaler(windows))[1]
+    return float(nearness(distance).mean())
 
 
 def _presence_notes(model: Predictor, presence: Presence) -> list[str]:
@@ -166,6 +187,7 @@ def _towards(old: Any, new: Any, share: float) -> Any:
 
 def _method(model: Predictor) -> Method:
     adapt, recogniser = get_method("adapt"), model.network.recogniser
+    of_points = featurizer_parts(model.featurizer)[0]
     return replace(
         adapt,
         encoder=recogniser.encoder,
@@ -173,7 +195,8 @@ def _method(model: Predictor) -> Method:
         cosine_head=recogniser.head.cosine,
         features=model.featurizer,
         crop=adapt.crop if isinstance(recogniser.encoder, TCN) else 1.0,
-        copies=adapt.copies if frame_featurizer(model.featurizer) == adapt.featurizer(model.channels) else 0,
+        copies=adapt.copies if of_points is None or isinstance(of_points, RichFeatures) else 0,
+        specialists=adapt.specialists if isinstance(recogniser, Ensemble) else None,
         use_source=False,
         steps=STEPS,
         hyper=adapt.hyper._replace(learning_rate=LEARNING_RATE, weight_decay=0.0),

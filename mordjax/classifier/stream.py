@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker
 from mordjax.classifier.frame_buffer import FrameBuffer
-from mordjax.classifier.predictor import Predictor
+from mordjax.classifier.predictor import Predictor, Readable
 from mordjax.recording import Frame
 
 
@@ -22,11 +22,20 @@ class _LiveRecogniser:
     """It never learns."""
 
     def __init__(
-        self, model: Predictor, reject: float | None, frame_period: float, rules: EventRules
+        self,
+        model: Predictor,
+        reject: float | None,
+        frame_period: float,
+        rules: EventRules,
+        background: Readable,
     ) -> None:
         self.model, self.rules = model, rules
         size = rules.max_frames + rules.pause + 2 if model.is_clips else model.network.window
-        self._buffer, self._clips = FrameBuffer(model, reject, frame_period, size), ClipTracker(rules)
+        empty_scene = None if background is None else model.read_background(background)
+        self._buffer, self._clips = (
+            FrameBuffer(model, reject, frame_period, size, empty_scene),
+            ClipTracker(rules),
+        )
         self.notes = self._buffer.notes
         """By quantity, how the frames so far were unlike the training data. Each is also a `DataWarning`."""
 
@@ -61,9 +70,14 @@ class EventStream(_LiveRecogniser):
     """Call it with each `Frame`, empty ones included, for the `Event`s that have just ended."""
 
     def __init__(
-        self, model: Predictor, reject: float | None, frame_period: float, rules: EventRules
+        self,
+        model: Predictor,
+        reject: float | None,
+        frame_period: float,
+        rules: EventRules,
+        background: Readable,
     ) -> None:
-        super().__init__(model, reject, frame_period, rules)
+        super().__init__(model, reject, frame_period, rules, background)
         self._stays = StayTracker(rules)
 
     def __call__(self, frame: Frame) -> list[Event]:

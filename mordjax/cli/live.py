@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from typer import Option, echo
 
 from mordjax.cli.capture import Baud, CliPort, ConfigFile, DataPort, Skip, Timeout, interrupt_on_termination
 from mordjax.cli.options import (
+    Background,
     Columns,
     Events,
     FramePeriod,
@@ -53,6 +55,7 @@ def live(
     min_points: MinPoints = None,
     min_frames: MinFrames = None,
     pause: Pause = None,
+    background: Background = None,
 ) -> None:
     """Recognise what a radar sees, frame by frame, until Ctrl-C."""
     if replay and (config or cli_port or data_port):
@@ -71,11 +74,15 @@ def live(
         stack.enter_context(warnings.catch_warnings(action="always", category=DataWarning))
         warnings.showwarning = lambda message, *_, **__: echo(f"note: {message}", err=True)
         loaded = load_model(model)
-        stream = loaded.event_stream(reject, **thresholds) if events else loaded.stream(reject)
+        read = partial(read_recording, columns=columns, units=units, frame_period=frame_period)
+        empty_scene = read(background) if background else None
+        stream = (
+            loaded.event_stream(reject, background=empty_scene, **thresholds)
+            if events
+            else loaded.stream(reject, background=empty_scene)
+        )
         if replay:
-            recording = loaded.read(
-                read_recording(replay, columns=columns, units=units, frame_period=frame_period)
-            )
+            recording = loaded.read(read(replay), empty_scene)
             # The whole file is better evidence than its first frames, and the stream need not repeat it.
             stream.notes |= {note.subject: note for note in loaded.check(recording)}
             for note in (*recording.notes, *stream.notes.values()):
@@ -119,8 +126,7 @@ def _decoded(path: Path) -> Iterator["Frame"]:
     from mordjax.capture import Decoder
     from mordjax.capture.sidecar import read_sidecar
 
-    config = read_sidecar(path).config
-    decoder = Decoder(config.doppler_step if config else None)
+    decoder = Decoder(config=read_sidecar(path).config)
     with path.open("rb") as file:
         while data := file.read(4096):
             yield from decoder.feed(data)

@@ -80,6 +80,11 @@ def export(model: ModelFolder, out: Annotated[Path, Argument(metavar="OUT.onnx")
 
     loaded = load_model(model)
     loaded.export(out)
-    channels, classes = ", ".join(loaded.channels), ", ".join(loaded.classes)
+    inputs = [
+        *loaded.channels,
+        *["profile"] * bool(loaded.profile_features),
+        *["background"] * loaded.needs_background,
+    ]
+    channels, classes = ", ".join(inputs), ", ".join(loaded.classes)
     example = "a clip" if loaded.is_clips else f"{loaded.window} frames"
     echo(f"Saved {out}: from {example} of {channels} to the probabilities of {classes}")

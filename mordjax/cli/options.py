@@ -25,6 +25,9 @@ Units = Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB 
 FramePeriod = Annotated[
     float | None, Option(help="Seconds between frames; by default a capture's own, or 0.1.")
 ]
+Background = Annotated[
+    Path | None, Option(metavar="FILE", help="A recording of the empty scene, for a model that needs one.")
+]
 Reject = Annotated[
     float | None,
     Option(

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, echo
 
 from mordjax.cli.options import (
+    Background,
     Columns,
     Events,
     FramePeriod,
@@ -31,6 +32,7 @@ from mordjax.files import replacing, safe_cell
 if TYPE_CHECKING:
     from mordjax.classifier import Model, Predictions
     from mordjax.data import Dataset, Entry
+    from mordjax.recording import Recording
 
 WINDOW_COLUMNS = ("path", "frame", "label", "confidence")
 EVENT_COLUMNS = ("path", "start", "end", "label", "confidence")
@@ -52,17 +54,21 @@ def predict(
     min_points: MinPoints = None,
     min_frames: MinFrames = None,
     pause: Pause = None,
+    background: Background = None,
 ) -> None:
     """Label every window, clip or event of some recordings. A manifest's labels give a score."""
     from mordjax.classifier import load_model
     from mordjax.classifier.applying import evaluate_recordings
+    from mordjax.data import read_recording
 
     thresholds = event_thresholds(events, min_points=min_points, min_frames=min_frames, pause=pause)
     out = out and out.expanduser()
     _check_replaceable(out)
     loaded = load_model(model)
     loaded.threshold(reject)
-    inputs = _Inputs(loaded, events, columns=columns, units=units, frame_period=frame_period)
+    reading: dict[str, Any] = {"columns": columns, "units": units, "frame_period": frame_period}
+    empty_scene = loaded.read_background(read_recording(background, **reading)) if background else None
+    inputs = _Inputs(loaded, events, empty_scene, **reading)
     datasets = [dataset for file in files if (dataset := inputs.add(file))]
     inputs.print_notes()
     recordings = inputs.recordings
@@ -90,7 +96,10 @@ def predict(
 class _Inputs:
     """The recordings that can be answered. One that cannot is named, and does not cost the others theirs."""
 
-    def __init__(self, model: "Model", for_events: bool, **reading: Any) -> None:
+    def __init__(
+        self, model: "Model", for_events: bool, background: "Recording | None", **reading: Any
+    ) -> None:
+        self.background = background
         self.model, self.for_events, self.reading = model, for_events, reading
         self.recordings: list[Any] = []
         self.failures = 0
@@ -121,7 +130,9 @@ class _Inputs:
     def _add_entry(self, entry: "Entry", is_listed: bool) -> "Entry | None":
         """Gives the entry as the model reads it, if it belongs in a score."""
         try:
-            recording = self.model.read(entry.recording)
+            recording = self.model.read(
+                entry.recording, self.background if entry.recording.background is None else None
+            )
             notes = [*recording.notes, *self.model.check(recording)]
         except MordjaxError as error:
             self._fail(error)
@@ -136,8 +147,7 @@ class _Inputs:
             # A dataset may hold short recordings. Its score counts them.
             self._notes["no example", ""].append(str(error))
         for note in notes:
-            # Only what is the same in every file is said once. Lost points and odd values are each file's
-            # own.
+            # What is the same in every file is said once. Lost points and odd values are each file's own.
             is_shared = is_listed or getattr(note, "kind", "") in ("ignored column", "unit")
             key = (
                 (getattr(note, "kind", note), getattr(note, "subject", ""))

@@ -8,10 +8,18 @@ from functools import cache
 import numpy as np
 
 from mordjax.data.entry import Entry
+from mordjax.data.ranges import profile_floor
 from mordjax.errors import MordjaxError
 from mordjax.recording import RangeProfile, Recording
 from mordjax.recording.profile import common_grid
 from mordjax.recording.sheet import value_key
+
+FLOOR_MARGIN = 6
+"""In dB. A strong echo can raise the noise floor, but no thing lowers it by this much."""
+OTHER_FLOOR = (
+    f"its range profile lies over {FLOOR_MARGIN} dB under its empty scene at most ranges; "
+    "record both with one set-up, and give both in dB"
+)
 
 
 def as_background(recording: Recording) -> Recording:
@@ -20,6 +28,14 @@ def as_background(recording: Recording) -> Recording:
     if not len(whole):
         raise MordjaxError(f"{recording.name} has no frames, so it shows no empty scene. Record it again.")
     return whole
+
+
+def has_other_floor(recording: Recording) -> bool:
+    """Whether the noise floor of its range profile is far under that of its empty scene."""
+    if recording.background is None:
+        return False
+    own, empty = profile_floor(recording), profile_floor(recording.background)
+    return own is not None and empty is not None and empty - own > FLOOR_MARGIN
 
 
 def attach_backgrounds(

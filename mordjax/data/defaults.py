@@ -65,7 +65,9 @@ def choose_window(dataset: Dataset, rows: Sequence[int] | None = None) -> tuple[
     lengths = np.sort(unbroken[labelled])
     short, spared = int(np.count_nonzero(lengths < WINDOW)), int(MAX_LEFT_OUT * len(lengths))
     share = f"{short:,} of the {len(lengths):,} labelled recordings"
-    if short <= spared:
+    # A long recording that gaps break up is no clip.
+    too_few_frames = np.count_nonzero(np.diff(timeline.offsets)[labelled] < WINDOW)
+    if too_few_frames <= spared and short <= len(lengths) // 2:
         cost = f", which leaves out {share}" if short else ""
         return WINDOW, f"An example is a window of {WINDOW} frames, the default{cost}."
     reason = f"a window of {WINDOW} frames would leave out {share}"

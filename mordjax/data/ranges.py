@@ -13,14 +13,17 @@ import numpy as np
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, UNITS, Recording, has_points
 from mordjax.recording.notes import Note
+from mordjax.recording.profile import PROFILE
 
-MAX_RECORDINGS, MAX_POINTS = 1_000, 2_000
+MAX_RECORDINGS, MAX_POINTS, MAX_PROFILES = 1_000, 2_000, 20
 """Larger sets are sampled evenly."""
 REFUSED_RATIO = 25
 """No radar's place changes range or speed by this much. Inches for metres are 39 times."""
 NOTED_RATIOS = {"range": 10, "velocity": 3}
 LEVEL_MARGINS = {"snr": 12, "noise": 15, "intensity": 5.5}
 """In dB. A room, a person or the weather changes a recording's median by less."""
+PROFILE_MARGIN = 15
+"""In dB, for the median of a range profile, which is its noise floor."""
 FEATURE_MARGIN = 5
 """For a ready-made feature, in widths of its range in training."""
 ENOUGH_VALUES = 10
@@ -48,9 +51,12 @@ class DataRanges(NamedTuple):
     bounds: Mapping[str, Bounds]
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording], channels: Sequence[str]) -> Self:
-        filled = [recording for recording in recordings if recording.offsets[-1]]
-        ranges = cls({})
+    def of(cls, recordings: Sequence[Recording], channels: Sequence[str], profile: bool = False) -> Self:
+        """With `profile`, the range profile's level is one of the measures."""
+        filled = [recording for recording in recordings if channels and recording.offsets[-1]]
+        sampled = recordings[:: 1 + len(recordings) // MAX_RECORDINGS] if profile else ()
+        floors = [floor for floor in map(profile_floor, sampled) if floor is not None]
+        ranges = cls({PROFILE: (min(floors), max(floors))} if floors else {})
         for recording in filled[:: 1 + len(filled) // MAX_RECORDINGS]:
             ranges = ranges.union(cls(_own_bounds(recording, channels)))
         return ranges
@@ -71,7 +77,20 @@ class DataRanges(NamedTuple):
         return [Note(text, "out of range", quantity) for quantity, text, _ in departures]
 
     def departures(self, recording: Recording, channels: Sequence[str]) -> list[Departure]:
-        if not self.bounds or not recording.offsets[-1]:
+        return [*self._odd_channels(recording, channels), *self._odd_profile(recording, channels)]
+
+    def _odd_profile(self, recording: Recording, channels: Sequence[str]) -> Iterator[Departure]:
+        if PROFILE in channels or PROFILE not in self.bounds:
+            return
+        low, high = self.bounds[PROFILE]
+        for name, seen in {"range profile": recording, "empty scene": recording.background}.items():
+            floor = None if seen is None else profile_floor(seen)
+            if floor is not None and not low - PROFILE_MARGIN <= floor <= high + PROFILE_MARGIN:
+                text = f"its {name} is about {floor:.3g} dB, but {_span(low, high)} dB in training."
+                yield Departure(name, f"{text} Check that it is in dB, and the radar's settings.")
+
+    def _odd_channels(self, recording: Recording, channels: Sequence[str]) -> list[Departure]:
+        if not (channels and recording.offsets[-1]) or self.bounds.keys() <= {PROFILE} - {*channels}:
             return []
         seen = _measures(recording, channels)
         if not has_points(channels):
@@ -164,6 +183,13 @@ def check_same_units(
 
 def _sample(recording: Recording, name: str) -> np.ndarray:
     return recording.channels[name][:: 1 + int(recording.offsets[-1]) // MAX_POINTS]
+
+
+def profile_floor(recording: Recording) -> float | None:
+    """The median level of its range profile, if it has one."""
+    if recording.profile is None or not len(recording):
+        return None
+    return float(np.median(recording.profile.levels[:: 1 + len(recording) // MAX_PROFILES]))
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

@@ -6,11 +6,12 @@ from functools import reduce
 
 import numpy as np
 
+from mordjax.data.backgrounds import OTHER_FLOOR, has_other_floor
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.findings import Finding, found, listing
 from mordjax.recording import POSITION, RangeProfile, Recording
 from mordjax.recording.fields import BACKGROUND, yes_or_no
-from mordjax.recording.profile import common_grid
+from mordjax.recording.profile import MIN_COVERAGE, common_grid, coverage
 
 ENOUGH_PLACEMENTS = 10
 
@@ -39,10 +40,17 @@ def profile_findings(data: Dataset) -> Iterator[Finding]:
             message += f"; all are read on {describe_bins(*data.profile_grid)}"
         else:
             message += ", which cannot meet, so no method can use any; give each capture its .cfg"
-        yield from found("profile bins", not data.has_profiles, message, by_bins[bins])
+        yield from found("profile bins", not data.has_profiles or _loses_range(data), message, by_bins[bins])
     unmet = (entry for entry in data.entries if not meets_background(entry.recording))
     message = "its empty scene has no range profile, or one with bins that cannot meet its own"
     yield from found("profiles", True, f"{message}; record both with one .cfg", unmet)
+
+
+def _loses_range(data: Dataset) -> bool:
+    """Whether the bins that all the profiles share leave out much of any one."""
+    shared, profiles = data.profile_ranges, (entry.recording.profile for entry in data.entries)
+    spans = (profile.ranges for profile in profiles if profile and profile.ranges is not None)
+    return shared is not None and any(coverage(shared, span) < MIN_COVERAGE for span in spans)
 
 
 def describe_bins(bins: int, ranges: np.ndarray | None) -> str:
@@ -64,6 +72,8 @@ def background_findings(data: Dataset) -> Iterator[Finding]:
     if len(lacking) < len(data):
         message = "no empty scene serves these rows, although others have one"
         yield from found("background", True, f"{message}; record one with their factors", lacking)
+    mismatched = (entry for entry in data.entries if has_other_floor(entry.recording))
+    yield from found("background level", True, OTHER_FLOOR, mismatched)
     message = "this empty scene serves no row; give it the factors of its place, and leave the others empty"
     yield from found("unused background", True, message, data.unused_backgrounds)
     message = f"an empty scene has a label, which is ignored; take it out, or the yes in {BACKGROUND}"

@@ -127,14 +127,12 @@ def _scatter(reduction: str) -> Callable[..., str]:
     return rule
 
 
-def _sort(g: Graph, eq: Any, *columns: Any, num_keys: int, **_: Any) -> list[str]:
+def _sort(g: Graph, eq: Any, *columns: Any, num_keys: int, dimension: int, **_: Any) -> list[str]:
     """`TopK` is stable, so sorting by each key, from the last to the first, sorts by them all."""
-    if len(shape := _shape(eq.invars[0])) != 1:
-        raise NotImplementedError
-    rows = list(columns)
+    rows, length = list(columns), _shape(eq.invars[0])[dimension]
     for key in reversed(range(num_keys)):
-        order = g("TopK", rows[key], g.sizes(shape), largest=0, outputs=2)
-        rows = [g("Gather", column, order) for column in rows]
+        order = g("TopK", rows[key], g.sizes([length]), axis=dimension, largest=0, outputs=2)
+        rows = [g("GatherElements", column, order, axis=dimension) for column in rows]
     return rows
 
 
@@ -143,6 +141,9 @@ def _reduce(operator: str) -> Callable[..., str]:
 
 
 RULES: dict[str, Callable[..., Any]] = {
+    "argmax": lambda g, eq, x, axes, index_dtype: g.cast(
+        g("ArgMax", x, axis=axes[0], keepdims=0), index_dtype
+    ),
     "broadcast_in_dim": _broadcast,
     "concatenate": lambda g, eq, *x, dimension: g("Concat", *x, axis=dimension),
     "conv_general_dilated": _convolve,

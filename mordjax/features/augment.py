@@ -30,6 +30,7 @@ def augment_windows(
     groups: ArrayLike,
     scaler: Scaler | None = None,
     lengths: Array | None = None,
+    keep_last: bool = False,
 ) -> Array:
     """A disturbed stretch of `length` frames from within each window: (starts, length, ..., features).
 
@@ -37,7 +38,8 @@ def augment_windows(
     view at a random pace, and goes through `scaler` unless the frames are scaled already. Each of `groups`
     (groups, features) then shifts as one, as when the radar is moved or its gain drifts, and every feature
     gets its own gain, offset and chance of dropping out. `size` (features,) scales all of those.
-    With `lengths` (starts,), each window is a clip of that many frames, resampled.
+    With `lengths` (starts,), each window is a clip of that many frames, resampled. With `keep_last`, a
+    stretch ends where its window does.
     """
     count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
@@ -47,7 +49,9 @@ def augment_windows(
     unit = [(draw - 0.5) * 12**0.5 for draw in uniform]
 
     span = jnp.minimum(jnp.exp(PACE * unit[0][:, -1:]) * (length - 1), window - 1)
-    times = uniform[1][:, -1:] * (window - 1 - span) + span * jnp.linspace(0, 1, length)[None]
+    times = (1 if keep_last else uniform[1][:, -1:]) * (window - 1 - span) + span * jnp.linspace(
+        0, 1, length
+    )[None]
     if lengths is not None:
         times *= (lengths[:, None] - 1).astype(times.dtype) / max(window - 1, 1)
     view = (uniform[2][:, -1:] * views).astype(jnp.int32)

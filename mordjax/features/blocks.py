@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,9 +12,11 @@ from numpy.typing import NDArray
 
 from mordjax.data.frames import spread
 from mordjax.errors import MordjaxError
-from mordjax.features.clips import TIMING, frame_featurizer, timing_of
+from mordjax.features.clips import ClipFeatures, timing_of
 from mordjax.features.degrade import DEGRADATIONS, Degradation, degrade
 from mordjax.features.featurizers import Featurizer, GivenFeatures
+from mordjax.features.profile import MOVES, ProfileFeatures, frames_before
+from mordjax.features.scene import featurizer_parts
 from mordjax.features.tiling import BLOCK_FRAMES, PackedPoints
 from mordjax.recording import Recording
 from mordjax.runtime import aligned_zeros, block_devices, get_program, map_blocks
@@ -20,6 +24,8 @@ from mordjax.runtime.kernels.segments import lay_out_tiles
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 
 Features = NDArray[np.float32]
+
+PROFILE_FRAMES = 512
 
 
 def require_channels(
@@ -51,26 +57,34 @@ def featurize(
     wanted = [i for i in (range(len(recordings)) if only is None else sorted(only)) if lengths[i]]
     chosen = [recordings[i] for i in wanted]
     for recording in chosen:
-        require_channels(featurizer, recording.channels, recording.name)
+        if recording.offsets[-1]:
+            require_channels(featurizer, recording.channels, recording.name)
     # Each view lies whole in memory, as training reads it.
     views = aligned_zeros(view_count(featurizer, copies), int(lengths.sum()), *featurizer.shape)
     places = spread((np.cumsum(lengths) - lengths)[wanted], lengths[wanted])
-    inner = frame_featurizer(featurizer)
-    if inner is not featurizer and chosen:
-        views[:, places, ..., -len(TIMING) :] = timing_of(chosen).reshape(
-            len(places), *[1] * (views.ndim - 3), -1
-        )
-    for block, found in _featurize_blocks(inner, chosen, len(views) - 1):
-        rows = places[block]
-        is_unbroken = rows[-1] - rows[0] < len(rows)
-        for view, features in zip(views[..., : len(inner.names)], found, strict=True):
-            view[slice(rows[0], rows[-1] + 1) if is_unbroken else rows] = features[: len(rows)]
+    of_points, of_profile = featurizer_parts(featurizer)
+
+    def fill(first_column: int, blocks: Iterator[tuple[slice, Sequence[Features]]]) -> None:
+        for block, found in blocks:
+            rows = places[block]
+            where = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+            # Where only one view is found, it stands for all.
+            for view, features in zip(views, cycle(found), strict=False):
+                view[where, ..., first_column : first_column + features.shape[-1]] = features[: len(rows)]
+
+    if of_points and chosen:
+        fill(0, _featurize_blocks(of_points, chosen, len(views) - 1 if of_points.has_points else 0))
+    if of_profile and chosen:
+        fill(len(of_points.names) if of_points else 0, _profile_blocks(of_profile, chosen, len(views) - 1))
+    if isinstance(featurizer, ClipFeatures) and chosen:
+        timing = timing_of(chosen).reshape(len(places), *[1] * (views.ndim - 3), -1)
+        fill(len(featurizer.inner.names), iter([(slice(len(places)), [timing])]))
     return views.swapaxes(0, 1) if copies else views[0]
 
 
 def view_count(featurizer: Featurizer, copies: int) -> int:
     """How many views of a frame `featurize` gives."""
-    return 1 + len(DEGRADATIONS[:copies]) if featurizer.has_points else 1
+    return 1 + len(DEGRADATIONS[:copies]) if featurizer.has_points or featurizer_parts(featurizer)[1] else 1
 
 
 def by_view(frames: Features, copies: int) -> Features:
@@ -107,6 +121,31 @@ def _featurize_blocks(
         return [describe(*cloud, steps) for cloud in clouds]
 
     yield from map_blocks(launch, points.blocks())
+
+
+def _profile_blocks(
+    profile: ProfileFeatures, recordings: Sequence[Recording], copies: int
+) -> Iterator[tuple[slice, Sequence[Features]]]:
+    levels = np.concatenate([profile.levels_of(recording) for recording in recordings])
+    before = frames_before(levels, np.concatenate([recording.steps for recording in recordings]))
+    scenes = {recording.background: recording.name for recording in reversed(recordings)}
+    means = np.array([profile.background_of(scene, name) for scene, name in scenes.items()])
+    position = {scene: i for i, scene in enumerate(scenes)}
+    scene_of = np.repeat([position[r.background] for r in recordings], [len(r) for r in recordings])
+    devices = block_devices()
+    program = partial(get_program, devices=devices, options=FAST_COMPILE_OPTIONS)
+    describe, move = program(ProfileFeatures.__call__, profile), program(ProfileFeatures.moved, profile)
+
+    def launch(blocks: list[slice]) -> list[Array]:
+        rows = np.minimum(blocks[0].start + np.arange(devices * PROFILE_FRAMES), len(levels) - 1).reshape(
+            devices, -1
+        )
+        original, background = (levels[rows], before[rows]), means[scene_of[rows]]
+        moved = [move(*original, background, np.array([how] * devices, np.float32)) for how in MOVES[:copies]]
+        return [describe(*jax.device_get(view), background) for view in (original, *moved)]
+
+    blocks = (slice(first, first + PROFILE_FRAMES) for first in range(0, len(levels), PROFILE_FRAMES))
+    yield from map_blocks(launch, blocks)
 
 
 def _tile(values: Array, tiles: Array) -> tuple[Array, Array]:

@@ -36,6 +36,10 @@ class ClipFeatures(Featurizer):
         return *self.inner.shape[:-1], len(self.names)
 
     @property
+    def absolute(self) -> NDArray[np.bool_]:
+        return np.pad(self.inner.absolute, (0, len(TIMING)))
+
+    @property
     def drift_groups(self) -> NDArray[np.float32]:
         return np.pad(self.inner.drift_groups, [(0, 0), (0, len(TIMING))])
 

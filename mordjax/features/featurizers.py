@@ -17,7 +17,7 @@ from mordjax.errors import MordjaxError
 from mordjax.features.cloud import Block, Points
 from mordjax.features.paper import PREFERENCE, paper_blocks
 from mordjax.features.points import POINTS, point_blocks
-from mordjax.features.rich import rich_blocks
+from mordjax.features.rich import POSITION_PREFIX, position_blocks, rich_blocks
 from mordjax.recording import CHANNELS, PLANE, POSITION, has_points
 from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments
@@ -61,6 +61,11 @@ class Featurizer(ABC):
         return has_points(self.channels)
 
     @property
+    def absolute(self) -> NDArray[np.bool_]:
+        """(features,) whether each says where a thing is, which an ensemble's general network never sees."""
+        return np.zeros(len(self.names), bool)
+
+    @property
     def drift_groups(self) -> NDArray[np.float32]:
         """(`DRIFTS`, features): 1 where a feature belongs to the group."""
         return np.zeros((len(DRIFTS), len(self.names)), np.float32)
@@ -71,7 +76,7 @@ class Featurizer(ABC):
 
     @staticmethod
     def for_channels(kind: str, channels: Sequence[str]) -> "Featurizer":
-        """The built-in `paper`, `rich` or `points` featurizer that suits these channels.
+        """The built-in `paper`, `rich`, `full` or `points` featurizer that suits these channels.
 
         Ready-made features pass through unchanged.
         """
@@ -187,6 +192,20 @@ class RichFeatures(_CentredFeatures):
         return rich_blocks(points, segments, steps)
 
 
+class FullFeatures(RichFeatures):
+    """The rich features, and where the points are."""
+
+    kind = "full"
+
+    @property
+    def absolute(self) -> NDArray[np.bool_]:
+        return np.array([name.startswith(POSITION_PREFIX) for name in self.names])
+
+    def blocks(self, points: Points, segments: PointSegments, steps: Array) -> Iterator[Block]:
+        yield from rich_blocks(points, segments, steps)
+        yield from position_blocks(points, segments)
+
+
 class PointFeatures(_CentredFeatures):
     """A row for each of a frame's 16 strongest points."""
 
@@ -201,7 +220,8 @@ class PointFeatures(_CentredFeatures):
 
 
 BUILT_IN: dict[str, type[BuiltInFeaturizer]] = {
-    featurizer.kind: featurizer for featurizer in (PaperFeatures, RichFeatures, PointFeatures, GivenFeatures)
+    featurizer.kind: featurizer
+    for featurizer in (PaperFeatures, RichFeatures, FullFeatures, PointFeatures, GivenFeatures)
 }
 
 

@@ -1,7 +1,4 @@
-"""The features of `tcn`, `robust` and `adapt`: shape, motion and level, from whichever channels there are.
-
-Absolute range is left out: it tells the place, not the class.
-"""
+"""The rich features: shape, motion and level, from whichever channels there are."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,9 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, safe_divide, safe_sqrt
+from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, distance_of, safe_divide, safe_sqrt
+from mordjax.recording import POSITION
 from mordjax.runtime.kernels.segments import PointSegments, Summary
 
+POSITION_PREFIX = "position "
 SPEED_SCALE = 0.35
 """m/s. Doppler bins are even below this speed and logarithmic above it."""
 NEAR_DEPTH = 0.03
@@ -37,6 +36,13 @@ def rich_blocks(points: Points, segments: PointSegments, steps: Array) -> Iterat
         yield from _motion(cloud, segments, part(len(cloud.axes), len(spread)), points["velocity"], count)
     if levels:
         yield from _level(cloud, segments, part(len(spread), None), values[len(spread) :], list(levels))
+
+
+def position_blocks(points: Points, segments: PointSegments) -> Iterator[Block]:
+    """Where the points are. It tells the place as much as the class, so the rich features leave it out."""
+    columns = {axis: points[axis] for axis in POSITION if axis in points} | {"range": distance_of(points)}
+    _, summary = segments.summarise(jnp.concatenate(list(columns.values())))
+    yield from _spread(summary, [f"{POSITION_PREFIX}{name}" for name in columns])
 
 
 def timing(count: Array, steps: Array) -> Block:

@@ -14,13 +14,17 @@ from mordjax.runtime.kernels.segments import DEPTH
 BLOCK_POINTS = 4 * MAX_FRAME_POINTS
 BLOCK_TILES = BLOCK_POINTS // DEPTH
 BLOCK_FRAMES = 4_096
+NO_VALUES = np.zeros(0, np.float32)
+"""A recording with no point has not shown which channels its radar has."""
 
 
 class PackedPoints:
     """The points of some recordings end to end, without a copy."""
 
     def __init__(self, channels: Sequence[str], recordings: Sequence[Recording]) -> None:
-        self.columns = [[recording.channels[name] for recording in recordings] for name in channels]
+        self.columns = [
+            [recording.channels.get(name, NO_VALUES) for recording in recordings] for name in channels
+        ]
         self.firsts = np.cumsum([0, *(recording.offsets[-1] for recording in recordings)]).tolist()
         self.steps = np.concatenate([np.zeros(0, int), *(recording.steps for recording in recordings)])
         ends = (

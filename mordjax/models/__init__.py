@@ -2,7 +2,7 @@
 
 from mordjax.models.encoders import MLP, TCN, Conv1D, PointNet
 from mordjax.models.heads import Discriminator, Head
-from mordjax.models.networks import DANN, Recogniser
+from mordjax.models.networks import DANN, Ensemble, Recogniser
 from mordjax.models.reversal import reverse_gradient
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "TCN",
     "Conv1D",
     "Discriminator",
+    "Ensemble",
     "Head",
     "PointNet",
     "Recogniser",

@@ -1,13 +1,21 @@
-"""Whole networks: an encoder with its class head, and the same with a domain head."""
+"""Whole networks: an encoder with its class head, the same with a domain head, and the ensemble."""
 
 import inspect
 
 import chex
 import flax.linen as nn
+import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from mordjax.models.heads import Discriminator
+from mordjax.models.heads import Discriminator, Head
+from mordjax.models.kernel import KernelRidge
+
+NEAR, FAR = 0.8, 1.05
+"""Specialists count in full up to the first of these distances, and not at all from the second."""
+GENERAL_SHARE = 0.15
+KERNEL_SCALE = 6.0
+"""The right class leads by about 1 in a kernel's scores, and by about 4 in a network's logits."""
 
 
 def accepts(encoder: nn.Module, argument: str) -> bool:
@@ -51,3 +59,44 @@ class DANN(nn.Module):
     ) -> tuple[Array, Array]:
         embeddings = encode(self.encoder, windows, mask, train)
         return self.head(embeddings), self.discriminator(embeddings, strength)
+
+
+class Ensemble(Recogniser):
+    """A general network, and two specialists that count only where a window is like the training data.
+
+    `encoder` and `head` are the general network. It is not shown where things are, and is trained to bear a
+    change of place. The `specialist` network and the `kernel` use all that tells the classes at home. The
+    embeddings are the general network's.
+    """
+
+    specialist: Recogniser
+    kernel: KernelRidge
+
+    @nn.compact
+    def __call__(self, windows: Array, mask: Array | None = None, train: bool = False) -> tuple[Array, Array]:
+        if not self.is_initializing() and not self.has_variable("params", "kernel"):
+            return super().__call__(windows, mask, train)  # The general network alone, as `step` trains it.
+        shown = self.param("general_inputs", nn.initializers.ones, windows.shape[-1:])
+        weight = self.param("specialist_weight", nn.initializers.ones, ())
+        embeddings, logits = super().__call__(windows * jnp.broadcast_to(shown, windows.shape), mask, train)
+        return embeddings, blend(
+            logits, self.specialist(windows, mask, train)[1], *self.kernel(windows), weight
+        )
+
+
+def nearness(distance: Array) -> Array:
+    """From 1 for a window that is like the training data, to 0."""
+    return jnp.clip((FAR - distance) / (FAR - NEAR), 0, 1)
+
+
+def blend(general: Array, specialist: ArrayLike, kernel: Array, distance: Array, weight: ArrayLike) -> Array:
+    """The members' logits as one: (batch, classes). `distance` (batch,) is to the nearest training window."""
+    trust = weight * nearness(distance)[:, None]
+    return (1 - trust) * general + trust * (GENERAL_SHARE * general + specialist + KERNEL_SCALE * kernel) / 2
+
+
+def make_recogniser(encoder: nn.Module, head: Head, is_ensemble: bool) -> Recogniser:
+    if not is_ensemble:
+        return Recogniser(encoder, head)
+    # Flax would share the weights of one module that is used twice.
+    return Ensemble(encoder, head, Recogniser(encoder.clone(), head.clone()), KernelRidge(head.outputs))

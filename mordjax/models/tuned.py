@@ -9,10 +9,20 @@ import jax.numpy as jnp
 from flax.linen.module import InterceptorContext
 from jax import Array
 
-from mordjax.models.encoders import CNN_INPUTS, RECEPTIVE_FIELD, TCN, Conv1D, PointNet, join_moments
+from mordjax.models.encoders import (
+    CNN_INPUTS,
+    RECEPTIVE_FIELD,
+    TCN,
+    Conv1D,
+    PointNet,
+    WindowStatistics,
+    join_moments,
+)
 from mordjax.models.heads import Head
-from mordjax.models.networks import Recogniser
+from mordjax.models.kernel import kernel_scores
+from mordjax.models.networks import Ensemble, Recogniser, blend, encode
 from mordjax.runtime.kernels import conv1d, dense, tcn
+from mordjax.runtime.kernels.sliding import sliding_statistics
 from mordjax.runtime.tuning import tuning_applies
 
 
@@ -23,13 +33,33 @@ def tuned_kernels() -> AbstractContextManager[None]:
 
 def slide(recogniser: Recogniser, frames: Array, window: int) -> tuple[Array, Array]:
     """A bound recogniser's embeddings and logits for every window of `frames`, at stride 1."""
+    rows = jnp.arange(len(frames) - window + 1)[:, None] + jnp.arange(window)[None]
     with tuned_kernels():
-        embeddings = _shared_embeddings(recogniser.encoder, frames, window) if tuning_applies() else None
-        if embeddings is None:
-            return recogniser(
-                frames[jnp.arange(len(frames) - window + 1)[:, None] + jnp.arange(window)[None]]
+        if isinstance(recogniser, Ensemble) and recogniser.has_variable("params", "kernel"):
+            params = recogniser.variables["params"]
+            shown = frames * jnp.broadcast_to(params["general_inputs"], frames.shape)
+            embeddings, general = _slide_network(recogniser, shown, rows)
+            specialist = _slide_network(recogniser.specialist, frames, rows)[1]
+            return embeddings, blend(
+                general,
+                specialist,
+                *_slide_kernel(params["kernel"], frames, rows),
+                params["specialist_weight"],
             )
-        return embeddings, recogniser.head(embeddings)
+        return _slide_network(recogniser, frames, rows)
+
+
+def _slide_network(recogniser: Recogniser, frames: Array, rows: Array) -> tuple[Array, Array]:
+    embeddings = _shared_embeddings(recogniser.encoder, frames, rows.shape[1]) if tuning_applies() else None
+    if embeddings is None:
+        embeddings = encode(recogniser.encoder, frames[rows], None, train=False)
+    return embeddings, recogniser.head(embeddings)
+
+
+def _slide_kernel(params: Any, frames: Array, rows: Array) -> tuple[Array, Array]:
+    if tuning_applies() and rows.shape[1] > 1:
+        return kernel_scores(params, sliding_statistics(frames.reshape(len(frames), -1), rows.shape[1]))
+    return kernel_scores(params, WindowStatistics(parent=None).apply({}, frames[rows]))  # type: ignore[arg-type]
 
 
 def _shared_embeddings(encoder: nn.Module, frames: Array, window: int) -> Array | None:

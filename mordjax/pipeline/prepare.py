@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,11 +28,16 @@ from mordjax.data.labels import check_label
 from mordjax.data.ranges import check_same_units
 from mordjax.data.splits import check_source
 from mordjax.errors import MordjaxError
+from mordjax.features import Featurizer, ProfileFeatures
 from mordjax.features.clips import ClipFeatures, clip_window
 from mordjax.models.encoders import Conv1D, check_cnn_inputs
 from mordjax.training import Method, Run, Task
 
 MAX_SEED = 2**32 - 1
+
+Offered = tuple[tuple[str, ...], ProfileFeatures | None]
+_OFFERED: WeakKeyDictionary[Dataset, dict[Pair, Offered]] = WeakKeyDictionary()
+"""A study asks about each pair once for every seed and method."""
 
 
 class MethodUnsuited(MordjaxError):
@@ -106,16 +112,11 @@ def prepare_run(
         raise MethodUnsuited(
             f"{method.name} has labels of one class in {pair.target_name}, and needs two.", method.name
         )
-    featurizer = method.featurizer(_shared_channels(timeline.dataset, pair))
-    if timeline.is_clips:
-        task = Task(ClipFeatures(featurizer), clip_window(timeline.examples(taught).length), len(classes))
-    else:
-        task = Task(featurizer, timeline.longest, len(classes))
-    if isinstance(method.encoder, Conv1D):
-        try:
-            check_cnn_inputs(task.window, math.prod(task.featurizer.shape))
-        except MordjaxError as error:
-            raise MethodUnsuited(f"{method.name}: {error}", method.name) from None
+    offered = _shared_inputs(timeline.dataset, pair)
+    try:
+        task = _task(timeline, method, method.featurizer(*offered), taught, len(classes))
+    except MordjaxError as error:
+        raise MethodUnsuited(f"{method.name}: {error}", method.name) from None
     return PreparedRun(timeline, pair, run, task, classes)
 
 
@@ -135,20 +136,25 @@ def check_seed(seed: int) -> None:
         raise MordjaxError(f"The seed is {seed}. Give a whole number from 0 to {MAX_SEED:,}.")
 
 
-@lru_cache(maxsize=1)
-def _pair_cache(dataset: Dataset) -> dict[Pair, tuple[str, ...]]:
-    return {}
+def _task(timeline: Timeline, method: Method, featurizer: Featurizer, taught: Starts, classes: int) -> Task:
+    if timeline.is_clips:
+        task = Task(ClipFeatures(featurizer), clip_window(timeline.examples(taught).length), classes)
+    else:
+        task = Task(featurizer, timeline.longest, classes, timeline.dataset.has_frame_labels)
+    if isinstance(method.encoder, Conv1D):
+        check_cnn_inputs(task.window, math.prod(task.featurizer.shape))
+    return task
 
 
-def _shared_channels(dataset: Dataset, pair: Pair) -> tuple[str, ...]:
-    """The channels that a pair's recordings all have, once their units are found to agree."""
-    known = _pair_cache(dataset)
+def _shared_inputs(dataset: Dataset, pair: Pair) -> Offered:
+    """The channels and the profile that a pair's recordings all have, once their units are found to agree."""
+    known = _OFFERED.setdefault(dataset, {})
     if pair not in known:
         rows = rows_in_use(dataset, pair)
-        channels = dataset.subset(rows).channels
+        used = dataset.subset(rows)
         source = [dataset.entries[i].recording for i in sorted(set(rows) - set(pair.target))]
-        check_same_units(source, [dataset.entries[i].recording for i in pair.target], channels)
-        known[pair] = channels
+        check_same_units(source, [dataset.entries[i].recording for i in pair.target], used.channels)
+        known[pair] = used.channels, ProfileFeatures.suited_to(used)
     return known[pair]
 
 

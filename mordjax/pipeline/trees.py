@@ -14,7 +14,8 @@ from mordjax.data.frames import covered_frames, stretches
 from mordjax.data.holdout import hold_out_groups, hold_out_recordings, with_copies
 from mordjax.features import Featurizer, PaperFeatures, RichFeatures
 from mordjax.features.blocks import Features
-from mordjax.features.clips import ClipFeatures, frame_featurizer
+from mordjax.features.clips import ClipFeatures
+from mordjax.features.scene import SceneFeatures, featurizer_parts
 from mordjax.features.windows import window_rows
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.prepare import PreparedRun
@@ -31,10 +32,11 @@ BLOCK_WINDOWS = 256
 def feature_sets(prepared: PreparedRun) -> list[Featurizer]:
     """The method's own features; and beside the rich ones, plain statistics of each raw channel."""
     featurizer = prepared.task.featurizer
-    inner = frame_featurizer(featurizer)
-    if not isinstance(inner, RichFeatures):
+    of_points, of_profile = featurizer_parts(featurizer)
+    if not isinstance(of_points, RichFeatures):
         return [featurizer]
-    plain = PaperFeatures(inner.channels, inner.planar)
+    plain: Featurizer = PaperFeatures(of_points.channels, of_points.planar)
+    plain = SceneFeatures(plain, of_profile) if of_profile else plain
     return [featurizer, ClipFeatures(plain) if prepared.task.is_clips else plain]
 
 

@@ -11,6 +11,8 @@ from mordjax.errors import MordjaxError
 PROFILE = "profile"
 """The word for it among the names of channels."""
 MIN_BINS = 2
+MIN_COVERAGE = 0.9
+"""A profile that covers less of the ranges in use may miss the object."""
 MAX_LEVEL = 200.0
 """In dB. A 32-bit magnitude reaches 193."""
 
@@ -79,6 +81,12 @@ def common_grid(profiles: Iterable[RangeProfile]) -> Grid | None:
     first, last = max(r[0] for r in known.values()), min(r[-1] for r in known.values())
     shared = finest[(finest >= first - slack) & (finest <= last + slack)]
     return Grid(len(shared), shared) if len(shared) >= MIN_BINS else None
+
+
+def coverage(ranges: ArrayLike, wanted: ArrayLike) -> float:
+    """The share of the `wanted` span that lies between the first and last of `ranges`."""
+    (low, high), (first, last) = (np.asarray(each)[[0, -1]] for each in (ranges, wanted))
+    return float((min(high, last) - max(low, first)) / (last - first))
 
 
 def possible_levels(levels: NDArray[np.float32]) -> NDArray[np.bool_]:

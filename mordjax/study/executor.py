@@ -57,6 +57,7 @@ class StudyExecutor:
             method.sees_target,
             method.use_source,
             method.features,
+            method.uses_profile,
             type(method.encoder),
         )
         key = window, pair, seed, fold, given

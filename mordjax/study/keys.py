@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from mordjax.data.splits import Split
+from mordjax.features.probe import probe_points
 from mordjax.runtime import tuning_enabled
 from mordjax.training import Method, Task, pack, score_windows, train
 
@@ -50,9 +51,8 @@ def describe(method: Method) -> str:
 
 def trace(method: Method, task: Task) -> list[Any]:
     """A method's featurizer and its run, traced. It compiles nothing, and raises where shapes do not fit."""
-    rows = np.zeros(task.window, np.int32)
-    points = dict.fromkeys(task.featurizer.channels, rows.astype(np.float32))
-    features = jax.jit(lambda *arguments: task.featurizer(*arguments)).trace(points, rows, rows)
+    rows, (points, frame, steps) = np.zeros(task.window, np.int32), probe_points(task.featurizer, task.window)
+    features = jax.jit(lambda *arguments: task.featurizer(*arguments)).trace(points, frame, steps)
     if method.trees:
         return [features]
     frames: Any = np.zeros(features.out_info.shape, np.float32)

@@ -3,12 +3,13 @@
 from mordjax.runtime import setup
 from mordjax.training.batching import Batch, Outcome, Run
 from mordjax.training.eval_data import Scores
+from mordjax.training.loop import Memento
 from mordjax.training.losses import DomainLoss, Step, View
-from mordjax.training.method import Hyper, Method, Pretrained
+from mordjax.training.method import Hyper, Method, Pretrained, Specialists
 from mordjax.training.objective import Minibatch
 from mordjax.training.packing import pack
 from mordjax.training.presets import DEFAULT_METHODS, PAPER_METHODS, get_method
-from mordjax.training.run import Memento, Trained, remember, train
+from mordjax.training.run import Trained, remember, train
 from mordjax.training.scoring import score_windows
 from mordjax.training.streams import RunData, Stream, Task
 from mordjax.training.update import StepInfo, TrainState, init, step
@@ -27,6 +28,7 @@ __all__ = [
     "Run",
     "RunData",
     "Scores",
+    "Specialists",
     "Step",
     "StepInfo",
     "Stream",

@@ -21,9 +21,10 @@ from mordjax.features.blocks import Features, by_view, view_count
 from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
 from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores
+from mordjax.training.loop import Memento
 from mordjax.training.method import Hyper, Method
 from mordjax.training.packing import capacity, pack, visible
-from mordjax.training.run import Memento, Trained, train
+from mordjax.training.run import Trained, train
 from mordjax.training.streams import RunData, Task
 
 CPU_WIDTH = 2

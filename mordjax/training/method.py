@@ -13,9 +13,11 @@ from jax import Array
 
 from mordjax.adaptation import SelfTraining
 from mordjax.errors import MordjaxError
-from mordjax.features import Featurizer, Scaler
+from mordjax.features import Featurizer, ProfileFeatures, Scaler, SceneFeatures
 from mordjax.features.degrade import DEGRADATIONS
 from mordjax.models import Head, Recogniser
+from mordjax.models.networks import make_recogniser
+from mordjax.recording import has_points
 from mordjax.training.losses import Step
 
 MAX_STEPS = 100_000
@@ -62,6 +64,14 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
+class Specialists:
+    """Makes a method an `Ensemble`: it gains a second network and a kernel, which fit the data closely."""
+
+    step_ratio: float = 2.0
+    """The second network's steps, for each of the first's."""
+
+
+@dataclass(frozen=True)
 class Method:
     """The defaults are those of the paper's methods. Vary one with `dataclasses.replace`."""
 
@@ -93,6 +103,9 @@ class Method:
     """In place of AdamW, which `schedule` and `hyper` set. Its parameters are a dict of `encoder` and `head`,
     and of `loss` if that has any."""
     pretrained: Pretrained | None = None
+    specialists: Specialists | None = None
+    uses_profile: bool = False
+    """Whether a range profile and an empty scene add to its features, where the recordings have them."""
     trees: int = 0
     """If any, this many extra trees learn from what the encoder gives, in place of a head."""
 
@@ -138,15 +151,21 @@ class Method:
     def warm_up_rounds(self) -> int:
         return int(self.self_training.warm_up * self.rounds) if self.self_training else 0
 
-    def featurizer(self, channels: tuple[str, ...]) -> Featurizer:
-        """The featurizer that it uses on recordings with these channels."""
+    def featurizer(self, channels: tuple[str, ...], profile: ProfileFeatures | None = None) -> Featurizer:
+        """The featurizer that it uses on recordings with these channels, and perhaps such a range profile."""
         if isinstance(self.features, Featurizer):
             return self.features
-        return Featurizer.for_channels(self.features, channels)
+        if profile is None or not self.uses_profile:
+            return Featurizer.for_channels(self.features, channels)
+        # The channels of a profile's table are its bins again.
+        of_points = Featurizer.for_channels(self.features, channels) if has_points(channels) else None
+        return of_points if of_points and len(of_points.shape) > 1 else SceneFeatures(of_points, profile)
 
     def recogniser(self, classes: int) -> Recogniser:
-        """The encoder, with a head for that many classes."""
-        return Recogniser(self.encoder, Head(classes, self.hidden, self.cosine_head))
+        """The encoder with a head for that many classes, and any specialists."""
+        return make_recogniser(
+            self.encoder, Head(classes, self.hidden, self.cosine_head), self.specialists is not None
+        )
 
     def program(self) -> Self:
         """The part that is compiled: equal for methods that differ only in name, label count or `hyper`."""

@@ -8,7 +8,7 @@ from mordjax.errors import MordjaxError
 from mordjax.models import MLP, TCN, Conv1D, PointNet
 from mordjax.models.encoders import WindowStatistics
 from mordjax.training import losses
-from mordjax.training.method import Hyper, Method
+from mordjax.training.method import Hyper, Method, Specialists
 
 _TCN = Method(
     "tcn",
@@ -26,8 +26,9 @@ MODELS = {
     "mlp": Method("mlp", MLP()),
     "cnn": Method("cnn", Conv1D(), hidden=(32, 16)),
     "tcn": _TCN,
+    "robust": replace(_TCN, name="robust", features="full", specialists=Specialists(), uses_profile=True),
     "pointnet": replace(_TCN, name="pointnet", encoder=PointNet(), features="points", copies=0),
-    "trees": Method("trees", WindowStatistics(), features="rich", trees=150),
+    "trees": Method("trees", WindowStatistics(), features="rich", uses_profile=True, trees=150),
 }
 LOSSES: dict[str, dict[str, Any]] = {
     "dann": {"loss": losses.DomainLoss()},
@@ -44,7 +45,7 @@ OTHER_CHANGES: dict[str, dict[str, Any]] = {
     "scaling": {"scaling": "domain"},
     "target": {"use_source": False},
 }
-PRESETS = {"uda": "cnn+dann", "ssda": "cnn+dann", "robust": "tcn", "adapt": "tcn+selftrain"}
+PRESETS = {"uda": "cnn+dann", "ssda": "cnn+dann", "adapt": "robust+selftrain"}
 PAPER_METHODS = ("mlp", "cnn", "uda", "ssda@10", "ssda@20")
 DEFAULT_METHODS = (*PAPER_METHODS, "robust", "adapt")
 

@@ -4,11 +4,14 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from numpy.typing import NDArray
 
 from mordjax.adaptation import SourceStats
 from mordjax.errors import MordjaxError
 from mordjax.features import Scaler, augment_windows, gather_windows
+from mordjax.features.featurizers import DRIFTS
 from mordjax.runtime.kernels.arrays import random_bits
 from mordjax.training.method import MAX_BATCH_FRAMES, Hyper, Method
 from mordjax.training.objective import Minibatch
@@ -54,16 +57,38 @@ def draw_windows(method: Method, key: Array, data: RunData) -> Draws:
     return Draws(bits[:, :2], starts, lengths, jnp.concatenate(labels, axis=1), target_rows)
 
 
+class Role(NamedTuple):
+    """What a network is shown, and how that is disturbed. The default is for a network on its own."""
+
+    shown: NDArray[np.float32] | None = None
+    """(features,) 0 for those that are hidden from it."""
+    drifts: tuple[str, ...] = tuple(DRIFTS)
+    """The groups of features that shift together."""
+    min_frames: int = 1
+    """That a crop keeps."""
+
+    def hide(self, scaler: Scaler) -> Scaler:
+        return scaler if self.shown is None else Scaler(scaler.centre, scaler.gain * self.shown)
+
+
 class Sampler:
     """Makes the minibatch of one row of `Draws`. `scaler` is the target's."""
 
     def __init__(
-        self, method: Method, task: Task, data: RunData, stats: SourceStats, hyper: Hyper, scaler: Scaler
+        self,
+        method: Method,
+        task: Task,
+        data: RunData,
+        stats: SourceStats,
+        hyper: Hyper,
+        scaler: Scaler,
+        role: Role,
     ) -> None:
         if method.batch_size * task.window > MAX_BATCH_FRAMES:
             raise MordjaxError(f"batch_size × window is over {MAX_BATCH_FRAMES:,}. Lower one of them.")
-        self.method, self.task, self.data, self.scalers = method, task, data, (stats.scaler, scaler)
-        self.noise = hyper.augmentation * stats.nuisance
+        self.method, self.task, self.data, self.role = method, task, data, role
+        self.scalers = role.hide(stats.scaler), role.hide(scaler)
+        self.noise = hyper.augmentation * stats.nuisance * (1 if role.shown is None else role.shown)
         self.among = _competing_classes(method, task, data)
         self.plain = self._scaler(jnp.arange(data.frames.shape[1]), data.frames.ndim - 1)(data.frames[0])
 
@@ -75,12 +100,23 @@ class Sampler:
         return Minibatch(windows, draw.labels, augmented, drawn, self.among)
 
     def _augment(self, draw: Draws) -> Array:
-        window, frames = self.task.window, self.data.frames
-        length, groups = max(round(self.method.crop * window), 1), self.task.featurizer.drift_groups
+        task, role = self.task, self.role
+        frames = self.data.frames if self.method.copies else self.data.frames[:1]
+        length = max(round(self.method.crop * task.window), min(role.min_frames, task.window))
+        groups = task.featurizer.drift_groups * np.isin(list(DRIFTS), role.drifts)[:, None]
         # Scaling each window as it is drawn spares a copy of every view.
         scaler = self._scaler(draw.starts, frames.ndim)
         return augment_windows(
-            draw.key, frames, draw.starts, window, length, self.noise, groups, scaler, draw.lengths
+            draw.key,
+            frames,
+            draw.starts,
+            task.window,
+            length,
+            self.noise,
+            groups,
+            scaler,
+            draw.lengths,
+            task.labels_last_frame,
         )
 
     def _scaler(self, positions: Array, ndim: int) -> Scaler:

@@ -18,6 +18,8 @@ class Task(NamedTuple):
     window: int
     """The frames that the network sees. Clips are resampled to this many."""
     classes: int
+    labels_last_frame: bool = False
+    """Whether labels change within a recording, so that a window's belongs to its last frame alone."""
 
     @property
     def is_clips(self) -> bool:

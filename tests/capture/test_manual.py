@@ -47,7 +47,7 @@ def test_the_python_example(plugged_in, frames, capsys):
 
 def test_virtual_captures_make_a_dataset_to_study_and_to_recognise(tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    script = example("for height") + example("mordjax study").strip() + " --steps 5"
+    script = example("for height") + example("mordjax study").strip() + " --steps 5 --no-ceiling"
     # `live` runs until it has named an object. It takes `kill` as Ctrl-C, which a script's jobs ignore.
     *before, live = example("mordjax live").splitlines()
     script += (

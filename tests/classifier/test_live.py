@@ -29,12 +29,12 @@ def assert_agree(answers, offline):
 @pytest.mark.parametrize("name", ["robust", "cnn"])
 def test_the_stream_agrees_with_the_file_and_never_recompiles(request, name, capture, caplog):
     model, decoder = request.getfixturevalue(name), Decoder()
-    stream, frames = model.stream(reject=0.3), decoder.feed(capture.read_bytes()) + decoder.flush()
+    stream, frames = model.stream(reject=0.9), decoder.feed(capture.read_bytes()) + decoder.flush()
     with jax.log_compiles():
         answers, again = [*map(stream, frames)], [*map(stream, frames)]
     assert not caplog.records
     assert again == answers
-    assert_agree(answers, model.predict(capture, reject=0.3))
+    assert_agree(answers, model.predict(capture, reject=0.9))
     assert "unknown" in {answer.label for answer in answers}
     assert [i for i, a in enumerate(answers) if a[1:] == ("nothing detected", None, None)] == [
         5,

@@ -185,6 +185,16 @@ def test_version_1_models_still_give_their_answers(kind):
     assert model.threshold(0.1) == pytest.approx(expected["threshold"])
 
 
+def test_a_version_2_model_still_gives_its_answers():
+    """An ensemble of clips, with points, a range profile and the empty scene."""
+    stored = FORMAT1.with_name("format2")
+    model, expected = mj.load_model(stored / "ensemble"), json.loads((stored / "expected.json").read_text())
+    seen = model.read(stored / "thing.dat", stored / "empty.dat")
+    np.testing.assert_allclose(model.predict(seen).probabilities, expected["probabilities"], atol=1e-3)
+    np.testing.assert_allclose(model.novelty_of(seen), expected["novelty"], rtol=1e-2)
+    assert model.threshold(0.05) == pytest.approx(expected["threshold"])
+
+
 def test_a_disk_without_room_is_found_before_orbax_writes(cnn, folder):
     before, limits = sorted(folder.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))

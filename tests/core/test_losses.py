@@ -231,7 +231,8 @@ def test_adamatch():
 def test_self_training_adds_its_term_beside_any_other_loss(name):
     method, rng = get_method(name), np.random.default_rng(0)
     assert replace(method, name="adapt", loss=None) == get_method("adapt")
-    recogniser, windows = method.recogniser(CLASSES), rng.normal(size=(2 * N, 8, WIDTH)).astype(np.float32)
+    recogniser = replace(method, specialists=None).recogniser(CLASSES)
+    windows = rng.normal(size=(2 * N, 8, WIDTH)).astype(np.float32)
     shapes = jax.eval_shape(recogniser.init, jax.random.key(0), windows)
     variables = jax.tree.map(lambda x: rng.normal(0, 0.2, x.shape).astype(np.float32), shapes)
     objective = Objective(recogniser.encoder, recogniser.head, method.loss)

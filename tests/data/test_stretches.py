@@ -233,6 +233,12 @@ def test_the_default_window_leaves_out_at_most_a_tenth(lengths, changing, window
     assert choose_window(data, range(2, 10))[0] == 40
 
 
+def test_long_recordings_with_gaps_are_no_clips():
+    broken = [*range(30), *range(100, 130)]
+    tables = [table(broken)] * 2 + [table(range(60))] * 8
+    assert choose_window(Dataset(tuple(Entry(read_recording(points), "u") for points in tables)))[0] == 40
+
+
 @pytest.mark.parametrize("z", [{}, {"z": np.nan}, {"z": 0.0}])
 def test_z_is_absent_where_it_is_missing_or_empty(z):
     recording = read_recording(table(range(3)).assign(**z))

@@ -25,6 +25,13 @@ def answers(results, query):
     return pd.concat(map(results.predictions, results.runs.query(query)["key"]), ignore_index=True)
 
 
+def test_a_study_of_format_2_still_gives_its_report(tmp_path):
+    stored = load_results(FIXTURE.with_name("format2"))
+    assert stored.overall()["mean"].to_dict() == pytest.approx({"mlp": 0.350877, "trees": 1}, abs=1e-6)
+    write_report(stored, tmp_path)
+    assert "plant" in (tmp_path / "classes.csv").read_text(encoding="utf-8")
+
+
 def test_format_1_gains_what_its_confusion_matrices_hold(results):
     for run in results.runs.itertuples():
         windows = results.predictions(run.key)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from mordjax.runtime.kernels import winograd
+from mordjax.runtime.kernels.sliding import running_moments
 from mordjax.runtime.tuning import materialize
 
 RECEPTIVE_FIELD = 8
@@ -47,7 +48,7 @@ def sliding_moments(frames: Array, layers: Layers, window: int) -> tuple[Array, 
     hidden = _convolve(pieces, layers)
     width = hidden.shape[-1]
     in_order = materialize(hidden.reshape(PIECE, -1, 2, width).swapaxes(0, 1)).reshape(-1, 2, width)
-    return _running_moments(in_order, (window - RECEPTIVE_FIELD) // 2 + 1)
+    return running_moments(in_order, (window - RECEPTIVE_FIELD) // 2 + 1)
 
 
 def window_rows(pooled: Array, count: int) -> Array:
@@ -76,16 +77,3 @@ def _layer(sequence: Array, kernel: Array, bias: Array) -> Array:
         products = neighbours.reshape(count * batch, -1) @ kernel.reshape(-1, width)
         sums = materialize(products.reshape(count, batch, width))
     return jax.nn.relu(sums + bias[None, None])
-
-
-def _running_moments(sequence: Array, count: int) -> tuple[Array, Array]:
-    """Mean and variance of `count` rows, from each row on, by merging halves."""
-    if count == 1:
-        return sequence, jnp.zeros_like(sequence)
-    first = count - 1 if count % 2 else count // 2
-    early = _running_moments(sequence, first)
-    late = _running_moments(sequence, 1) if count % 2 else early
-    length, share = len(sequence) - count + 1, 1 - first / count
-    (mean, variance), (next_mean, next_variance) = (x[:length] for x in early), (x[-length:] for x in late)
-    step = next_mean - mean
-    return mean + share * step, variance + share * (next_variance - variance + (1 - share) * step**2)

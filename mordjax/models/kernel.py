@@ -1,0 +1,108 @@
+"""Kernel ridge regression on window statistics: a classifier that is fitted by two linear solves."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+from mordjax.models.encoders import WindowStatistics
+
+PROTOTYPES = 1_536
+"""The most training windows that it keeps."""
+KEPT_STATISTICS = 256
+STATISTIC_CLIP = 4.0
+RIDGE = 0.01
+
+
+class KernelRidge(nn.Module):
+    """Windows → a score for each class (batch, classes), and the distance to the nearest prototype (batch,).
+
+    The kernel is exp(−distance). A distance of 1 is the median between two training windows.
+    """
+
+    classes: int
+
+    @nn.compact
+    def __call__(self, windows: Array) -> tuple[Array, Array]:
+        statistics = WindowStatistics()(windows)
+        count, kept = statistics.shape[1], min(statistics.shape[1], KEPT_STATISTICS)
+        shapes = {"centre": (count,), "gain": (count,), "projection": (count, kept)}
+        shapes |= {"prototypes": (PROTOTYPES, kept), "coefficients": (PROTOTYPES, self.classes)}
+        return kernel_scores(
+            {n: self.param(n, nn.initializers.zeros, shape) for n, shape in shapes.items()}, statistics
+        )
+
+
+def kernel_scores(params: dict[str, Any], statistics: Array) -> tuple[Array, Array]:
+    distances = _distances(
+        _standardised(statistics, params["centre"], params["gain"]) @ params["projection"],
+        params["prototypes"],
+    )
+    return jnp.exp(-distances) @ params["coefficients"], distances.min(axis=1)
+
+
+def fit_kernel(
+    statistics: Array, labels: Array, used: Array, classes: int, independent: Array
+) -> dict[str, Array]:
+    """`KernelRidge`'s parameters, from the statistics (`PROTOTYPES`, any) and labels of training windows.
+
+    `used` marks the rows that count. `independent` is about how many of them do not overlap.
+    """
+    weights = used.astype(statistics.dtype) / used.sum().astype(statistics.dtype)
+    centre = weights @ statistics
+    gain = 1 / (jnp.sqrt(weights @ (statistics - centre[None]) ** 2) + 1e-3)
+    rows, members = (
+        _standardised(statistics, centre, gain),
+        jax.nn.one_hot(labels, classes, dtype=weights.dtype),
+    )
+    class_means = (members * weights[:, None]).T @ rows / jnp.maximum(weights @ members, 1e-9)[:, None]
+    within = rows - members @ class_means
+
+    # Each statistic counts by the share of its variance between classes, and the weakest not at all.
+    total = weights @ (rows - (weights @ rows)[None]) ** 2
+    merit, chosen = lax.top_k(
+        jnp.maximum(total - weights @ within**2, 0) / (total + 1e-9), min(len(centre), KEPT_STATISTICS)
+    )
+    selection = jax.nn.one_hot(chosen, len(centre), dtype=weights.dtype).T * jnp.sqrt(merit)[None]
+    # What varies within a class is whitened away, as far as so few windows can show it.
+    within = within @ selection
+    covariance = (within * weights[:, None]).T @ within
+    shrunk = covariance + (jnp.trace(covariance) / independent + 1e-6) * jnp.eye(
+        len(covariance), dtype=weights.dtype
+    )
+    projection = solve_triangular(jnp.linalg.cholesky(shrunk), selection.T, lower=True).T
+
+    # Unused rows repeat a used one, so that they are never the nearest, and get no coefficient.
+    prototypes = jnp.where(used[:, None], rows, rows[used.argmax()][None]) @ projection
+    distances, both = _distances(prototypes, prototypes), used[:, None] & used[None]
+    unit = _typical(distances, both)
+    identity = jnp.eye(len(used), dtype=weights.dtype)
+    gram = jnp.where(both & (identity == 0), jnp.exp(-distances / unit), 0) + (1 + RIDGE) * identity
+    coefficients = cho_solve(cho_factor(gram), jnp.where(used[:, None], members - 1 / classes, 0))
+    fitted = {
+        "centre": centre,
+        "gain": gain,
+        "projection": projection / unit,
+        "prototypes": prototypes / unit,
+    }
+    return fitted | {"coefficients": coefficients}
+
+
+def _standardised(statistics: Array, centre: Array, gain: Array) -> Array:
+    return jnp.clip((statistics - centre[None]) * gain[None], -STATISTIC_CLIP, STATISTIC_CLIP)
+
+
+def _distances(rows: Array, others: Array) -> Array:
+    squares = (rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1)[None] - 2 * rows @ others.T
+    # The floor keeps rounding from showing where two windows are alike, and the gradient finite.
+    return jnp.sqrt(jnp.maximum(squares, 0) + 1e-4)
+
+
+def _typical(distances: Array, counted: Array) -> Array:
+    """The median of the `counted` distances, from a sample of them."""
+    stride = math.isqrt(len(distances)) // 3
+    return jnp.nanmedian(jnp.where(counted, distances, jnp.nan)[::stride, ::2].ravel()) + 1e-6
