@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 from harness import HERE, compare, python, study
 
-LADDER = "robust:100,robust:150,robust:200,robust:400,adapt:400,adapt:800"
+LADDER = "tcn:100,tcn:150,tcn:200,tcn:400,robust:400,adapt:800"
 ROUNDING = 0.0005
 """The most that a peer's printed score can lie below its true one."""
 

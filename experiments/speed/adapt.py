@@ -1,4 +1,4 @@
-"""`adapt` runs on mTransSee's distance benchmark, against the same runs in plain PyTorch."""
+"""Self-training on mTransSee's distance benchmark, against the same runs in plain PyTorch."""
 
 import time
 from dataclasses import replace
@@ -20,6 +20,9 @@ from mordjax.features import featurize
 from mordjax.training import Method, Task, get_method, pack
 from mordjax.training.run import _source_stats
 
+METHOD = "tcn+selftrain"
+"""The general network of `adapt`."""
+
 
 def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
     """What PyTorch is given untimed: the features, the source's statistics and the target's moments."""
@@ -40,10 +43,10 @@ def prepare(manifest: Path, method: Method) -> tuple[Task, Any, Any]:
     return task, *jax.device_get([(data, *measure(data), task.featurizer.drift_groups), test])
 
 
-def main(mtranssee: Path, runs: int = 10, steps: int = get_method("adapt").steps) -> None:
-    manifest, method = mtranssee / "distance.csv", replace(get_method("adapt"), steps=steps)
+def main(mtranssee: Path, runs: int = 10, steps: int = get_method(METHOD).steps) -> None:
+    manifest, method = mtranssee / "distance.csv", replace(get_method(METHOD), steps=steps)
     pair = ("--vary", "distance", "--source", "distance=1.2", "--target", "distance=2.4")
-    _, results = study(manifest, *pair, "--methods", "adapt", "--seeds", runs, "--steps", steps)
+    _, results = study(manifest, *pair, "--methods", METHOD, "--seeds", runs, "--steps", steps)
     ((task, *arrays),) = forked(lambda _: prepare(manifest, method))
     given, (windows, labels) = jax.tree.map(lambda array: torch.from_numpy(np.array(array)), arrays)
 
@@ -58,7 +61,7 @@ def main(mtranssee: Path, runs: int = 10, steps: int = get_method("adapt").steps
 
     peers = torch_rows("plain PyTorch", {"": in_pytorch})
     compare(
-        f"An adapt run of {steps:,} steps, from 1.2 m to 2.4 m: the mean of {runs}",
+        f"A {METHOD} run of {steps:,} steps, from 1.2 m to 2.4 m: the mean of {runs}",
         results["train_seconds"].mean(),
         peers,
     )

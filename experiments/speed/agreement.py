@@ -78,7 +78,7 @@ def adapt(random: np.random.Generator, features: int = 12) -> None:
     def normal(*shape: int) -> Any:
         return random.standard_normal(shape, np.float32)
 
-    method, key = get_method("adapt"), jax.random.key(0)
+    method, key = get_method("tcn+selftrain"), jax.random.key(0)
     frames, starts, size, groups = (
         normal(6, 400, features),
         np.arange(300),

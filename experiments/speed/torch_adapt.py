@@ -1,4 +1,4 @@
-"""`adapt` in plain PyTorch: the same network, augmentation, pseudo-labels and schedule.
+"""`tcn+selftrain` in plain PyTorch: the same network, augmentation, pseudo-labels and schedule.
 
 It is given our statistics of the source.
 """
