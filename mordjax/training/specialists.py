@@ -131,7 +131,16 @@ def labelled_prototypes(
 ) -> list[Prototypes]:
     """The source and the target's labels share the room equally."""
     streams = [stream for stream in (data.source, data.labelled) if stream is not None]
-    return [choose_prototypes(task, data, stream, scalers, size // len(streams)) for stream in streams]
+    parts = [choose_prototypes(task, data, stream, scalers, size // len(streams)) for stream in streams]
+    if data.source is not None and data.labelled is not None:
+        # With labels for only some classes, all of the target would lie nearest to those.
+        is_whole = (
+            data.labelled.classes_present(task.classes) >= data.source.classes_present(task.classes)
+        ).all()
+        parts[1] = parts[1]._replace(
+            used=parts[1].used & is_whole, independent=parts[1].independent * is_whole.astype(jnp.float32)
+        )
+    return parts
 
 
 def fit_on(parts: Sequence[Prototypes], classes: int) -> dict[str, Array]:
