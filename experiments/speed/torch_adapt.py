@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mordjax.adaptation import SourceStats, self_training, source_stats
 from mordjax.features import augment, scaling
-from mordjax.training import Method, RunData, Task, run, streams
+from mordjax.training import Method, RunData, Task, loop, streams
 
 
 class TCN(nn.Module):
@@ -122,8 +122,8 @@ def train(
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=hyper.weight_decay, fused=True)
     length = round(method.crop * task.window)
     augmented = Augmenter(task.window, length, hyper.augmentation * source.nuisance, groups)
-    pool = evenly(data.target, run.POOL_WINDOWS)
-    anchors = windows_at(frames[0], evenly(data.source, run.ORIGIN_WINDOWS), task.window)
+    pool = evenly(data.target, loop.POOL_WINDOWS)
+    anchors = windows_at(frames[0], evenly(data.source, loop.ORIGIN_WINDOWS), task.window)
     scaler = matched_scaler(source, moments, source.mix)
 
     def smoothed(labels: Tensor) -> Tensor:
@@ -146,7 +146,7 @@ def train(
             scaler = matched_scaler(source, moments, mix, trust)
         if learning:
             scale(data.frames[:, offset:], scaler, out=frames[:, offset:])
-            dropped = run.FIRST_DROPPED * (rounds - index) / (rounds - warm)
+            dropped = loop.FIRST_DROPPED * (rounds - index) / (rounds - warm)
             pseudo = trust * hyper.loss_weight * smoothed(labels) * (rank >= dropped)[:, None]
         for step in range(index * method.steps // rounds, (index + 1) * method.steps // rounds):
             phase = step / restart if step < restart else (step - restart) / (method.steps - restart)
