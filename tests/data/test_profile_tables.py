@@ -93,7 +93,7 @@ def test_different_bins_meet_in_metres(tmp_path):
     write_manifest(tmp_path / "recordings.csv", [{"path": f"{n}.csv", "label": "cup"} for n in range(2)])
     data = load_dataset(tmp_path)
     assert data.profile_ranges.tolist() == data.subset([1, 0]).profile_ranges.tolist() == [1, 1.5, 2]
-    assert kinds(data) == [("profile bins", False)]
+    assert kinds(data) == [("profile bins", True)]  # Much of both is lost.
     output = invoke("inspect", tmp_path, "--out", tmp_path / "out").output
     assert "Range profiles: in 2 of 2 recordings, 3 bins from 1 to 2 m" in output
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"audit.txt", "profiles-all.png"}

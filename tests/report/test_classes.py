@@ -60,7 +60,7 @@ def test_same_domain_pairs_count_only_when_asked_for():
     results = load_results(FIXTURE)
     results.index["pairs"][0]["same"] = True
     assert results.confusion("mlp").equals(results.confusion("mlp", target="<b>x"))
-    assert results.confusion("mlp", target="=1+1").sum(axis=None) == 40
+    assert results.confusion("mlp", target="=1+1").to_numpy().sum() == 40
 
 
 @pytest.mark.parametrize(

@@ -44,14 +44,14 @@ def test_the_table_has_a_row_for_each_method(results):
     assert "over seeds and the 4 people that were held out." in legend
     assert "* Adapts: it saw the held-out part" in legend and "‡ Trained with some labels" in legend
     assert "24 recordings of 4 people" in legend
-    assert results.confusion("cnn").sum(axis=None) == len(windows) / 2
+    assert results.confusion("cnn").to_numpy().sum() == len(windows) / 2
 
 
 def test_each_fold_is_named_everywhere(results):
     own = results.runs.query("method == 'adapt' and fold == 2")
     cell = f"{own['micro_f1'].mean():.3f}±{own['micro_f1'].std():.3f}"
     assert results.fold_table().loc["subject=P2", ["adapt*", "windows"]].tolist() == [cell, "120"]
-    assert results.confusion("adapt", fold_name="subject=P2").sum(axis=None) == 120
+    assert results.confusion("adapt", fold_name="subject=P2").to_numpy().sum() == 120
     for text in (repr(results), *(read(results, name) for name in ("table.md", "table.tex", "report.html"))):
         assert re.search(f"subject=P2.*{cell[:5]}", text)
     rows = pd.read_csv(results.folder / "results.csv")

@@ -58,7 +58,7 @@ def test_without_groups_five_folds_test_every_recording_once(study, lab):
     folds = [sides(results, key) for key in results.runs["key"]]
     assert len(folds) == 5 and all(trained == names(lab) - tested for trained, tested in folds)
     assert sorted(name for _, tested in folds for name in tested) == sorted(names(lab))
-    assert results.confusion("trees").sum(axis=None) == 12 * 26
+    assert results.confusion("trees").to_numpy().sum() == 12 * 26
 
 
 def test_a_method_that_adapts_is_marked_and_labels_that_were_bought_are_not_tested(study):
