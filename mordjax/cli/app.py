@@ -2,12 +2,13 @@
 
 import typer
 
-from mordjax.cli.capture import capture, virtual_radar
+from mordjax.cli.capture import capture
 from mordjax.cli.data import convert, inspect
 from mordjax.cli.live import live
 from mordjax.cli.model import export, retarget, train
 from mordjax.cli.predict import predict
 from mordjax.cli.study import report, study
+from mordjax.cli.virtual import virtual_radar
 
 app = typer.Typer(
     help="Record radar point clouds, train a recogniser, test it in a new place, adapt it, run it live.",

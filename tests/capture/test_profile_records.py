@@ -10,7 +10,7 @@ from manual import invoke
 from mordjax import Frame, MordjaxError, load_dataset, read_recording
 from mordjax.capture import Config, Decoder, Recorder, VirtualRadar, encode_frame, encode_packet, open_radar
 from mordjax.capture.packets import AWR2944, XWRL6432
-from mordjax.cli.capture import _simulated_frames
+from mordjax.cli.virtual import _simulated_frames
 from mordjax.data import read_background
 from mordjax.recording import RangeProfile
 

@@ -1,0 +1,93 @@
+"""The `virtual-radar` command."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from mordjax.cli.capture import interrupt_on_termination
+from mordjax.cli.options import assignments
+from mordjax.errors import MordjaxError
+
+if TYPE_CHECKING:
+    from mordjax.recording import Frame
+
+
+def virtual_radar(
+    source: Annotated[str, Argument(help="A raw capture to replay, sim:static or sim:moving.")],
+    label: Annotated[
+        str | None, Option(help="The simulated object to show; by default each in turn.")
+    ] = None,
+    factors: Annotated[
+        list[str] | None,
+        Option("--set", metavar="FACTOR=VALUE", help="The simulated place, such as height=7."),
+    ] = None,
+    background: Annotated[
+        bool, Option("--background", help="Show the simulated place with nothing in it.")
+    ] = False,
+    link: Annotated[
+        Path | None, Option(help="Name the ports LINK.cli and LINK.data as well, for scripts.")
+    ] = None,
+    speed: Annotated[float, Option(help="Play this many times faster.")] = 1.0,
+    loop: Annotated[bool, Option("--loop/--once", help="Start again at the end, or fall silent.")] = True,
+    single_port: Annotated[bool, Option("--single-port", help="Use one port, as the xWRL6432 does.")] = False,
+    fault: Annotated[
+        list[str] | None, Option(help="Misbehave, as in drop-bytes or stall. A wrong name lists them all.")
+    ] = None,
+) -> None:
+    """Run a radar on a pseudo-terminal, to try mordjax without a board."""
+    from mordjax.capture import VirtualRadar
+    from mordjax.capture.sidecar import read_sidecar
+    from mordjax.recording import FRAME_PERIOD
+
+    played: list[Frame] | bytes
+    if source.startswith("sim:"):
+        played, period = _simulated_frames(source, label, assignments(factors, "--set"), background), None
+    elif label or factors or background:
+        raise MordjaxError(
+            "--background, --label and --set choose a simulated scene. A capture is replayed as it is."
+        )
+    else:
+        played, period = Path(source).read_bytes(), read_sidecar(Path(source)).frame_period
+    radar = VirtualRadar(
+        played,
+        frame_period=period or FRAME_PERIOD,
+        speed=speed,
+        loop=loop,
+        single_port=single_port,
+        simulated=source.startswith("sim:"),
+        faults=fault or (),
+    )
+    interrupt_on_termination()
+    with suppress(KeyboardInterrupt), radar, ExitStack() as links:
+        for role, port in {"cli": radar.cli_port, "data": radar.data_port}.items() if link else ():
+            name = Path(f"{link}.{role}")
+            if name.is_symlink() and name.readlink().parent == Path(port).parent:
+                name.unlink()  # Left by a virtual radar that was killed.
+            name.symlink_to(port)
+            links.callback(name.unlink, missing_ok=True)
+        typer.echo(f"--cli-port {radar.cli_port} --data-port {radar.data_port}")
+        typer.echo(f"Playing {source} on these ports. Ctrl-C ends it.", err=True)
+        radar.wait()
+
+
+def _simulated_frames(
+    source: str, label: str | None, selection: dict[str, list[str]], background: bool
+) -> "list[Frame]":
+    """The chosen recordings end to end, numbered as one run, with their empty frames put back."""
+    from mordjax.data import load_dataset
+
+    if background and label is not None:
+        raise MordjaxError("--background shows the place with nothing in it. Leave --label out.")
+    data = load_dataset(source)
+    if label is not None and label.lower() not in data.classes:
+        raise MordjaxError(f"{source} has no object {label!r}. Its objects: {', '.join(data.classes)}.")
+    shown = [
+        e.recording for e in data.where(**selection).entries if label is None or e.label == label.lower()
+    ]
+    if background:
+        shown = list(dict.fromkeys(r.background for r in shown if r.background is not None))
+    frames = (frame for recording in shown for frame in recording.with_empty_frames().frames())
+    return [frame._replace(number=number) for number, frame in enumerate(frames, 1)]
