@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from mordjax.cli.options import Data
+from mordjax.cli.options import Data, Topic
 from mordjax.cli.waiting import waiting
 from mordjax.errors import MordjaxError
 
@@ -90,6 +90,7 @@ def convert(
         str | None, Option(help='The names of a table\'s columns, such as "frame x y z velocity".')
     ] = None,
     units: Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB x=mm".')] = None,
+    topic: Topic = None,
     profile: Annotated[
         bool, Option("--profile", help="Write the range profile, and not the points.")
     ] = False,
@@ -100,7 +101,7 @@ def convert(
     from mordjax.recording import FRAME_PERIOD
     from mordjax.recording.notes import of_kind
 
-    recording = read_recording(source, columns=columns, units=units)
+    recording = read_recording(source, columns=columns, units=units, topic=topic)
     if not profile and (empty := of_kind(recording.notes, "no points")):
         fix = "To learn an empty scene, list the capture in a manifest"
         fix = "Add --profile to write its range profile" if recording.profile else fix

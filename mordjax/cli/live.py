@@ -22,6 +22,7 @@ from mordjax.cli.options import (
     ModelFolder,
     Pause,
     Reject,
+    Topic,
     Units,
     event_thresholds,
 )
@@ -50,6 +51,7 @@ def live(
     timeout: Timeout = 10.0,
     columns: Columns = None,
     units: Units = None,
+    topic: Topic = None,
     frame_period: FramePeriod = None,
     events: Events = False,
     min_points: MinPoints = None,
@@ -60,8 +62,10 @@ def live(
     """Recognise what a radar sees, frame by frame, until Ctrl-C."""
     if replay and (config or cli_port or data_port):
         raise MordjaxError("--replay takes the place of a radar. Drop --config, --cli-port and --data-port.")
-    if not replay and (columns or units or frame_period):
-        raise MordjaxError("--columns, --units and --frame-period describe the file of --replay. Drop them.")
+    if not replay and (columns or units or topic or frame_period):
+        raise MordjaxError(
+            "--columns, --units, --topic and --frame-period describe the file of --replay. Drop them."
+        )
     if not speed > 0:
         raise MordjaxError(f"--speed is {speed:g}. Give a number above 0.")
     thresholds = event_thresholds(events, min_points=min_points, min_frames=min_frames, pause=pause)
@@ -74,7 +78,7 @@ def live(
         stack.enter_context(warnings.catch_warnings(action="always", category=DataWarning))
         warnings.showwarning = lambda message, *_, **__: echo(f"note: {message}", err=True)
         loaded = load_model(model)
-        read = partial(read_recording, columns=columns, units=units, frame_period=frame_period)
+        read = partial(read_recording, columns=columns, units=units, topic=topic, frame_period=frame_period)
         empty_scene = read(background) if background else None
         stream = (
             loaded.event_stream(reject, background=empty_scene, **thresholds)

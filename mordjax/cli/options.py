@@ -22,6 +22,7 @@ Channels = Annotated[str | None, Option(metavar="A,B", help="The channels to use
 ModelFolder = Annotated[Path, Argument(help="The folder that train wrote.")]
 Columns = Annotated[str | None, Option(help='A table\'s column names in order, such as "frame x y z".')]
 Units = Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB x=mm".')]
+Topic = Annotated[str | None, Option(help="The topic of a ROS bag, where several hold points.")]
 FramePeriod = Annotated[
     float | None, Option(help="Seconds between frames; by default a capture's own, or 0.1.")
 ]

@@ -23,6 +23,7 @@ from mordjax.cli.options import (
     ModelFolder,
     Pause,
     Reject,
+    Topic,
     Units,
     event_thresholds,
 )
@@ -49,6 +50,7 @@ def predict(
     ] = None,
     columns: Columns = None,
     units: Units = None,
+    topic: Topic = None,
     frame_period: FramePeriod = None,
     events: Events = False,
     min_points: MinPoints = None,
@@ -66,7 +68,12 @@ def predict(
     _check_replaceable(out)
     loaded = load_model(model)
     loaded.threshold(reject)
-    reading: dict[str, Any] = {"columns": columns, "units": units, "frame_period": frame_period}
+    reading: dict[str, Any] = {
+        "columns": columns,
+        "units": units,
+        "topic": topic,
+        "frame_period": frame_period,
+    }
     empty_scene = loaded.read_background(read_recording(background, **reading)) if background else None
     inputs = _Inputs(loaded, events, empty_scene, **reading)
     datasets = [dataset for file in files if (dataset := inputs.add(file))]
@@ -115,7 +122,9 @@ class _Inputs:
                 self._add_entry(Entry(replace(read_recording(file, **self.reading), name=str(file))), False)
                 return None
             if any(self.reading.values()):
-                raise MordjaxError(f"{file}: a manifest gives its own columns, units and frame_period.")
+                raise MordjaxError(
+                    f"{file}: a manifest gives its own columns, units, topic and frame_period."
+                )
             data = load_dataset(file)
         except (MordjaxError, OSError) as error:
             self._fail(error)

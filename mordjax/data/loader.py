@@ -14,6 +14,7 @@ from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
 from mordjax.data.simulator import simulate
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
+from mordjax.recording.fields import BAG_SUFFIXES
 from mordjax.recording.manifest import MANIFEST_NAME, ManifestRow, read_manifest
 from mordjax.recording.notes import of_kind
 from mordjax.recording.sheet import spelling_key
@@ -33,14 +34,14 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
         raise MordjaxError(
             f"{wanted} does not exist. Give a manifest, a folder with one, sim:static or sim:moving."
         )
-    if manifest.suffix.lower() in (*CAPTURE_SUFFIXES, ".parquet", ".gz"):
+    if manifest.suffix.lower() in (*CAPTURE_SUFFIXES, *BAG_SUFFIXES, ".parquet", ".gz"):
         raise MordjaxError(f"{manifest} is one recording, not a dataset. List it in a {MANIFEST_NAME}.")
     rows = read_manifest(manifest)
     if not rows:
         raise MordjaxError(f"{manifest} lists no recordings. Add a row for each file.")
     if all(row.background for row in rows):
         raise MordjaxError(f"{manifest} lists only the empty scene. Add recordings of things in it.")
-    keys = [(row.path, row.columns, row.units, row.frame_period) for row in rows]
+    keys = [(row.path, row.columns, row.units, row.frame_period, row.topic) for row in rows]
     first_rows: dict[object, ManifestRow] = {}
     for key, row in zip(keys, rows, strict=True):
         first_rows.setdefault(key, row)
@@ -95,11 +96,11 @@ def _read_files(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
             f"{manifest}, line {missing[0].line}: {missing[0].path!r} does not exist{others}. "
             "Write each path from the manifest's folder."
         )
-    jobs = [(file, row.columns, row.units, row.frame_period) for row, file in zip(rows, files, strict=True)]
+    jobs = [(file, r.columns, r.units, r.frame_period, r.topic) for r, file in zip(rows, files, strict=True)]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         distinct = dict.fromkeys(jobs)
         results = pool.map(
-            lambda j: read_recording(j[0], columns=j[1], units=j[2], frame_period=j[3]), distinct
+            lambda j: read_recording(j[0], columns=j[1], units=j[2], frame_period=j[3], topic=j[4]), distinct
         )
         read = dict(zip(distinct, results, strict=True))
     return [replace(read[job], name=row.path) for job, row in zip(jobs, rows, strict=True)]

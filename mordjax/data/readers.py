@@ -27,6 +27,7 @@ class ReadOptions(NamedTuple):
     columns: Sequence[str]
     units: str
     frame_period: float | None
+    topic: str | None = None
 
 
 def _read_capture(path: Path, options: ReadOptions) -> Recording:
@@ -60,6 +61,7 @@ def read_recording(
     columns: str | Sequence[str] | None = None,
     units: str | Mapping[str, str] | None = None,
     frame_period: float | None = None,
+    topic: str | None = None,
 ) -> Recording:
     """Read a raw TI capture, a point table or a table of per-frame features, into metres, m/s and dB.
 
@@ -68,6 +70,7 @@ def read_recording(
         columns: a table's column names in order, such as `"frame x y z snr"`, in place of its header.
         units: a table's units, such as `"snr=0.1dB x=mm"`.
         frame_period: seconds from one frame to the next; by default a capture's own, or 0.1.
+        topic: which topic of a ROS bag to read, where several hold points.
 
     >>> import numpy as np
     >>> len(read_recording(np.array([[1, 0.0, 1.0, 0.0], [2, 0.1, 1.0, 0.0]]), columns="frame x y z"))
@@ -80,7 +83,7 @@ def read_recording(
     names = columns.replace(",", " ").split() if isinstance(columns, str) else list(columns or ())
     if isinstance(units, Mapping):
         units = " ".join(f"{channel}={unit}" for channel, unit in units.items())
-    options = ReadOptions(names, units or "", frame_period)
+    options = ReadOptions(names, units or "", frame_period, topic)
     if not isinstance(source, str | os.PathLike):
         return _read_table(table_from_memory, source, options)
 

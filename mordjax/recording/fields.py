@@ -3,9 +3,11 @@
 `where` is the file, line or recording that an error names.
 """
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from mordjax.errors import MordjaxError
 from mordjax.recording.sheet import MISSING, value_key, value_text
@@ -14,6 +16,9 @@ RESERVED = ("path", "label", "split", "columns", "units", "frame_period", "simul
 """The columns of a manifest that are not factors."""
 BACKGROUND = "background"
 """The column that marks the empty scene, unless its values show it to be a factor."""
+TOPIC = "topic"
+"""The column that chooses among a bag's topics. In a manifest with no bag it is a factor."""
+BAG_SUFFIXES = (".bag", ".db3", ".mcap")
 DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 
 _YES_NO = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["", "no", "false", "0", *MISSING], False)
@@ -66,6 +71,12 @@ def marks_backgrounds(rows: Sequence[Mapping[str, str]]) -> bool:
     return not labels[None] and len((labels[True] & labels[False]) - {""}) < 2
 
 
+def names_bag(folder: Path, paths: Iterable[str]) -> bool:
+    """Whether any path of the manifest in `folder` is a ROS bag. Those of ROS 2 are folders."""
+    files = (folder / os.path.expanduser(path.replace("\\", "/")) for path in set(paths) if path)
+    return any(file.suffix.lower() in BAG_SUFFIXES or os.path.isdir(file) for file in files)
+
+
 def checked_value(where: str, name: str, value: object, decimal_mark: str = ".") -> str:
     """The value of the column `name` as text, or "" where it is missing. A decimal comma becomes a point."""
     if value is None:
@@ -92,6 +103,10 @@ def checked_split(where: str, value: object) -> str | None:
     if split.lower() not in ("", "train", "test"):
         raise MordjaxError(f"{where}: split is {split!r}. Write train or test, or leave it empty.")
     return split.lower() or None
+
+
+def checked_topic(cell: str) -> str | None:
+    return None if cell.lower() in ("", *MISSING) else cell
 
 
 def checked_factors(where: str, factors: Mapping[str, object]) -> dict[str, str]:

@@ -16,10 +16,13 @@ from mordjax.recording.fields import (
     BACKGROUND,
     DECIMAL_COMMA,
     RESERVED,
+    TOPIC,
     checked_split,
+    checked_topic,
     checked_value,
     column_name,
     marks_backgrounds,
+    names_bag,
     yes_or_no,
 )
 from mordjax.recording.sheet import find_row, spelling_key, value_key
@@ -51,6 +54,7 @@ class ManifestRow:
     start: Bound = None
     end: Bound = None
     background: bool = False
+    topic: str | None = None
 
     @property
     def is_stretch(self) -> bool:
@@ -103,6 +107,8 @@ def check_new_row(path: Path, row: Mapping[str, str], background: bool = False) 
         raise MordjaxError(f"With the new row, the manifest could not be read. {error}") from None
     if new.is_stretch or [r.is_stretch for r in reread] != [r.is_stretch for r in old]:
         raise MordjaxError(f"In {path}, start and end are a stretch of a file. Give the factor another name.")
+    if new.topic:
+        raise MordjaxError(f"In {path}, {TOPIC} chooses among a bag's topics. Give the factor another name.")
     if [r.background for r in (*reread, new)] != [*(r.background for r in old), background]:
         if background:
             raise MordjaxError(f"In {path}, {BACKGROUND} is a factor. Rename it, to record an empty scene.")
@@ -213,7 +219,8 @@ def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
     columns = [[values[name] for _, values in rows] for name in BOUNDS if name in names]
     has_bounds = are_bounds([values["path"] for _, values in rows], columns)
     has_marks = BACKGROUND in names and marks_backgrounds([values for _, values in rows])
-    return [_checked_row(path, line, values, has_bounds, has_marks) for line, values in rows]
+    has_topics = TOPIC in names and names_bag(path.parent, (values["path"] for _, values in rows))
+    return [_checked_row(path, line, values, has_bounds, has_marks, has_topics) for line, values in rows]
 
 
 def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
@@ -248,7 +255,7 @@ def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[in
 
 
 def _checked_row(
-    manifest: Path, line: int, values: dict[str, str], has_bounds: bool, has_marks: bool
+    manifest: Path, line: int, values: dict[str, str], has_bounds: bool, has_marks: bool, has_topics: bool
 ) -> ManifestRow:
     where = f"{manifest}, line {line}"
     path, label, split, columns, units, period, simulated = [values.pop(name, "") for name in RESERVED]
@@ -279,4 +286,5 @@ def _checked_row(
         start=start,
         end=end,
         background=has_marks and bool(yes_or_no(values.pop(BACKGROUND))),
+        topic=checked_topic(values.pop(TOPIC)) if has_topics else None,
     )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mordjax import MordjaxError
 from mordjax.files import plain_cell, replacing, safe_cell, write_atomically
 from mordjax.recording import manifest as manifest_module
-from mordjax.recording.manifest import append_row, read_manifest, write_manifest
+from mordjax.recording.manifest import append_row, check_new_row, read_manifest, write_manifest
 from mordjax.recording.sheet import canonical_value, value_key
 
 CLEAN = "path,label,height,frame_period\na.csv,ball,7,0.05\nb.csv,big lock,1.2,\nc.csv,ball,7,\n"
@@ -157,3 +157,17 @@ def test_a_pipe_is_not_replaced(tmp_path):
     with replacing(pipe) as path:
         assert path == pipe
     assert pipe.is_fifo()
+
+
+def test_topic_chooses_in_a_bag_and_is_a_factor_where_there_is_none(tmp_path):
+    path = tmp_path / "recordings.csv"
+    path.write_text("path,label,Topic\na.csv,sit,news\n")
+    (row,) = read_manifest(path)
+    assert (row.topic, row.factors) == (None, {"topic": "news"})
+
+    (tmp_path / "run.2").mkdir()
+    for bag in ("a.BAG", "run.2"):
+        path.write_text(f"path,label,Topic\n{bag},sit,/left/scan\nb.csv,sit,NA\n")
+        assert [(row.topic, row.factors) for row in read_manifest(path)] == [("/left/scan", {}), (None, {})]
+    with pytest.raises(MordjaxError, match="another name"):
+        check_new_row(path, {"path": "c.dat", "label": "sit", "topic": "news"})
