@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mordjax.errors import MordjaxError
 from mordjax.recording.channels import NO_POINTS, has_points
+from mordjax.recording.clock import FRAME_PERIOD
 from mordjax.recording.counters import MAX_GAP_SECONDS, runs
 from mordjax.recording.damage import drop_impossible
 from mordjax.recording.frame import Frame
@@ -22,7 +23,6 @@ from mordjax.recording.profile import RangeProfile, checked_profile
 from mordjax.recording.source import TableSource
 from mordjax.recording.stretch import Bound, Stretch, blank_log, describe_stretch, find_ticks, parse_bound
 
-FRAME_PERIOD = 0.1
 MAX_FRAME_POINTS = 16_384
 
 
