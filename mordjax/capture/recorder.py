@@ -16,6 +16,7 @@ from mordjax.capture import sidecar
 from mordjax.capture.files import is_empty_scene
 from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
+from mordjax.recording import Frame
 from mordjax.recording.fields import BACKGROUND, checked_factors, checked_split, checked_value, column_name
 from mordjax.recording.manifest import MANIFEST_NAME, append_row, check_new_row
 from mordjax.recording.sheet import value_text
@@ -55,11 +56,16 @@ class Recorder:
         check_new_row(self.manifest, {"path": "recording.dat", **self.row}, background)
 
     def record(
-        self, radar: Radar, seconds: float | None = None, progress: Callable[[float], None] | None = None
+        self,
+        radar: Radar,
+        seconds: float | None = None,
+        progress: Callable[[float], None] | None = None,
+        on_frame: Callable[[Frame], None] | None = None,
     ) -> Path:
         """Record until `seconds` have passed or Ctrl-C, calling `progress` with the time twice a second.
 
         By default only Ctrl-C ends it, but the empty scene takes `BACKGROUND_SECONDS`.
+        `on_frame` gets each frame after its bytes are stored. The port is not read until it returns.
         """
         if seconds is None:
             seconds = BACKGROUND_SECONDS if self.background else math.inf
@@ -73,7 +79,8 @@ class Recorder:
                     _write(log, sidecar.head(radar.config, radar.version, radar.port.baudrate, self.row))
                     for data in radar.chunks():
                         _write(raw, data)
-                        arrived, now = decoder.split(data), time.monotonic() - began
+                        arrived = _shown(decoder.feed(data), on_frame) if on_frame else decoder.split(data)
+                        now = time.monotonic() - began
                         if (decoder.points or decoder.has_profiles) and not listing:
                             listing = pool.submit(self._list, path, radar)
                         if arrived and now >= marked + 1:
@@ -125,6 +132,12 @@ class Recorder:
         if radar.decoder.simulated:
             row["simulated"] = "yes"
         append_row(self.manifest, row)
+
+
+def _shown(frames: list[Frame], on_frame: Callable[[Frame], None]) -> list[Frame]:
+    for frame in frames:
+        on_frame(frame)
+    return frames
 
 
 def _write(file: FileIO, data: bytes) -> None:
