@@ -43,6 +43,27 @@ _WITH_UNITS = {
     for ending, unit in endings.items()
 }
 
+_OTHER_SPELLINGS = {
+    "frame": ("numframe", "nframe", "fn"),
+    "range": ("range", "distance", "dist", "rng", "r", "rho"),
+    "azimuth": ("azimuth", "azimuthangle", "azim", "azi", "az", "bearing", "angle", "aoa"),
+    "elevation": ("elevation", "elevationangle", "elev", "elv", "ele", "el"),
+}
+"""These mean nothing special in a table of ready-made features."""
+_ANGLE_ENDINGS = dict.fromkeys(["deg", "degree", "degrees"], "deg")
+_ANGLE_ENDINGS |= dict.fromkeys(["rad", "radian", "radians"], "rad")
+_OTHER_ENDINGS = {
+    "range": _LENGTH_ENDINGS | {"m": "m"},
+    "azimuth": _ANGLE_ENDINGS,
+    "elevation": _ANGLE_ENDINGS,
+}
+_OTHER_MEANINGS = {
+    word + ending: (channel, unit, len(_MEANINGS) + rank)
+    for channel, words in _OTHER_SPELLINGS.items()
+    for rank, word in enumerate(words)
+    for ending, unit in ({"": ""} | _OTHER_ENDINGS.get(channel, {})).items()
+}
+
 _LABEL = re.compile(r"(labels?|class(es)?|category|activity|gesture|action|truth|gt)\d*")
 _QUALIFIER = re.compile(r"id|idx|index|name|code|encoded|no|num|number|true|ground|frame|s|ns|us|\d+")
 _IDENTIFIER = re.compile(
@@ -69,21 +90,32 @@ class Column(NamedTuple):
 
 
 @lru_cache(_CACHED_NAMES)
+def letters(name: str) -> str:
+    """A name's letters and digits, in lower case."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+@lru_cache(_CACHED_NAMES)
 def understand(name: str) -> Column:
     """The channel and unit in a name such as `Frame #`, `Doppler (m/s)` or `x_mm`."""
     name = name.strip().lower()
     unit = _UNIT.search(name)
     stem = name[: unit.start()] if unit else name
-    channel, rank = _MEANINGS.get(re.sub(r"[\W_]", "", stem), (None, 0))
+    channel, rank = _MEANINGS.get(letters(stem), (None, 0))
     return Column(channel, unit[unit.lastindex or 0] if unit else "", rank)
 
 
+@lru_cache(_CACHED_NAMES)
 def understand_in_points(name: str) -> Column:
-    """As `understand`, and also `velocity_kph` or `dopplerIdx`, which a feature table keeps by name."""
-    channel, unit = _WITH_UNITS.get(re.sub(r"[\W_]", "", name.lower()), (None, ""))
+    """As `understand`, and also `velocity_kph` or `azimuth`, which a feature table keeps by name."""
+    channel, unit = _WITH_UNITS.get(letters(name), (None, ""))
     column = understand(name)
     if column.channel:
         return column._replace(unit=BINS) if unit == BINS else column
+    if other := _OTHER_MEANINGS.get(letters(name.replace("°", "deg"))):
+        return Column(*other)
+    if column.unit and (other := _OTHER_MEANINGS.get(letters(_UNIT.sub("", name.strip().lower())))):
+        return Column(other[0], column.unit, other[2])
     return Column(channel, unit, len(_MEANINGS) + (unit == BINS))
 
 

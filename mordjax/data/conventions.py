@@ -1,18 +1,27 @@
-"""One decision on the unit of whole numbers, for all the tables that share a header."""
+"""One decision on the unit of whole numbers and of bare angles, for all the tables that share a header."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, wraps
-from typing import Any, TypeVar
+from functools import cache
 
 import numpy as np
 
 from mordjax.data.columns import BINS
-from mordjax.data.units import GUESSES, TENTHS, Values, are_bins, frame_share, to_standard_units
+from mordjax.data.polar import (
+    ASK_FOR_ANGLES,
+    DEGREES,
+    MANY_ANGLES,
+    RADIANS,
+    SEVERAL_ANGLES,
+    UNCLEAR_ANGLES,
+    angles_of,
+    shown_unit,
+)
+from mordjax.data.rereading import once_per_table, reread
+from mordjax.data.units import GUESSES, TENTHS, are_bins, frame_share, to_standard_units
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording, possible_points
-from mordjax.recording.notes import Note, of_kind
 from mordjax.recording.source import TableSource
 
 Conventions = dict[str, dict[str, str]]
@@ -23,19 +32,6 @@ EITHER = " or "
 _LOWEST_SNR_TENTHS = 40
 
 Tables = Sequence[tuple[str, TableSource]]
-Result = TypeVar("Result")
-
-
-def _once_per_table(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Keep a function's result with the table that is its first argument."""
-
-    @wraps(function)
-    def remembering(source: TableSource, *arguments: Any) -> Result:
-        if (key := (function.__name__, *arguments)) not in source.memo:
-            source.memo[key] = function(source, *arguments)
-        return source.memo[key]
-
-    return remembering
 
 
 def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conventions]:
@@ -53,7 +49,9 @@ def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conv
         groups[source.header].append((file, source))
     conventions: Conventions = {}
     for header, tables in groups.items():
-        if units := {channel: unit for channel in GUESSES if (unit := _decide(channel, tables))}:
+        if units := {
+            channel: unit for channel in (*GUESSES, "azimuth") if (unit := _decide(channel, tables))
+        }:
             conventions[header] = units
     return _apply_to_all(recordings, conventions), conventions
 
@@ -78,8 +76,11 @@ def _apply_to_all(recordings: Sequence[Recording], conventions: Conventions) -> 
 def _apply(recording: Recording, conventions: Conventions) -> Recording:
     if not (source := recording.source):
         return recording
-    changes = {}
-    for channel, unit in conventions.get(source.header, {}).items():
+    changes, decided = {}, dict(conventions.get(source.header, {}))
+    if "azimuth" in source.units and "azimuth" not in source.stated:
+        unit = _angle_unit(recording.name, source, decided.pop("azimuth", None))
+        changes = {"azimuth": unit} if unit != source.units["azimuth"] or source.unclear else {}
+    for channel, unit in decided.items():
         if channel not in source.units or channel in source.stated or unit == source.units[channel]:
             continue
         if EITHER not in unit:
@@ -91,14 +92,18 @@ def _apply(recording: Recording, conventions: Conventions) -> Recording:
             )
     if not changes:
         return recording
-    impossible = {channel for channel, unit in changes.items() if not _is_possible(source, channel, unit)}
+    impossible = {
+        channel
+        for channel, unit in changes.items()
+        if channel in GUESSES and not _is_possible(source, channel, unit)
+    }
     if impossible - {"velocity"}:
         impossible |= {"snr", "noise"}  # They share a unit.
     changes = {channel: unit for channel, unit in changes.items() if channel not in impossible}
-    return _reread(recording, source, changes) if changes else recording
+    return reread(recording, source, changes) if changes else recording
 
 
-@_once_per_table
+@once_per_table
 def _shows_unit(source: TableSource, channel: str, choices: Sequence[str]) -> bool:
     """Whether a table's own values choose among the units that its header stands for."""
     if channel == "velocity":
@@ -111,12 +116,42 @@ def _decide(channel: str, tables: Tables) -> str | None:
     whole = [(name, source) for name, source in tables if channel in source.units]
     if not whole:
         return None
+    if channel == "azimuth":
+        return _decide_angles([source for _, source in whole])
     fractional = [name for name, source in tables if channel in source.fractional]
     return (
         _decide_velocity(whole, fractional)
         if channel == "velocity"
         else _decide_level(channel, whole, fractional)
     )
+
+
+def _decide_angles(tables: Sequence[TableSource]) -> str | None:
+    """Angles that look like radians may be small ones in degrees, but not the other way round."""
+    if stated := {source.units["azimuth"] for source in tables if "azimuth" in source.stated}:
+        return EITHER.join(sorted(stated))
+    if any(_shown_angles(source, SEVERAL_ANGLES) == DEGREES for source in tables):
+        return DEGREES
+    return shown_unit(np.concatenate([angles_of(source.columns)[:1000] for source in tables]))
+
+
+@once_per_table
+def _shown_angles(source: TableSource, enough: int) -> str | None:
+    return shown_unit(angles_of(source.columns), enough)
+
+
+def _angle_unit(name: str, source: TableSource, decided: str | None) -> str:
+    """The unit of a table's angles, where other tables with its header have the `decided` one."""
+    if decided is None or EITHER in decided or _shown_angles(source, SEVERAL_ANGLES) == DEGREES:
+        if source.unclear:
+            raise MordjaxError(f"{name}: {UNCLEAR_ANGLES}. {ASK_FOR_ANGLES}")
+        return source.units["azimuth"]
+    if decided == DEGREES and _shown_angles(source, MANY_ANGLES) == RADIANS:
+        raise MordjaxError(
+            f"{name}: its angles look like radians, but other tables with this header have degrees. "
+            + ASK_FOR_ANGLES
+        )
+    return decided
 
 
 def _decide_level(channel: str, whole: Tables, fractional: Sequence[str]) -> str | None:
@@ -160,103 +195,9 @@ def _check_not_whole_db(tables: Tables, in_tenths: str) -> None:
                 )
 
 
-@_once_per_table
+@once_per_table
 @np.errstate(all="ignore")
 def _is_possible(source: TableSource, channel: str, unit: str) -> bool:
     written = source.columns[channel]
     converted, _ = to_standard_units({channel: written}, {channel: unit})
     return not converted or frame_share(~possible_points(converted) & ~np.isnan(written), source.frame) < 0.25
-
-
-@np.errstate(all="ignore")
-def _reread(recording: Recording, source: TableSource, changes: Mapping[str, str]) -> Recording:
-    settled = _settled(source, tuple(changes.items()))
-    before, _ = _build(source, recording.file)
-    after, unit_notes = _build(settled, recording.file)
-    stale = [note for note in of_kind(recording.notes, "unit") if note.subject in changes]
-    fresh = [note for note in unit_notes if note.subject in changes]
-    points = replace(recording, labels=None, profile=None, background=None)
-    if not recording.stretch and before.fingerprint == points.fingerprint:
-        # The unit decides which points are impossible, so they are counted again.
-        stale += of_kind(before.notes, "blank", "corrupt")
-        fresh += of_kind(after.notes, "blank", "corrupt")
-        recording = _with_frames(recording, before, after)
-    else:
-        channels, rescaled = _rescale_edited(recording, before, after, source, changes)
-        stale, fresh = ([note for note in notes if note.subject in rescaled] for notes in (stale, fresh))
-        recording = replace(recording, channels=channels)
-    kept = (note for note in recording.notes if note not in stale)
-    return replace(recording, notes=(*fresh, *kept), source=settled)
-
-
-@_once_per_table
-def _settled(source: TableSource, changes: Sequence[tuple[str, str]]) -> TableSource:
-    stated = source.stated | {channel for channel, unit in changes if unit != GUESSES[channel]}
-    return replace(source, units={**source.units, **dict(changes)}, stated=stated)
-
-
-@_once_per_table
-def _build(source: TableSource, name: str) -> tuple[Recording, list[Note]]:
-    channels, notes = to_standard_units(source.columns, source.units)
-    return Recording.from_runs(source.frame, channels, name=name, empty_rows=source.empty_rows), notes
-
-
-def _with_frames(recording: Recording, before: Recording, after: Recording) -> Recording:
-    """`recording`, which has the points of `before`, with those of `after`. Its labels and numbers stay."""
-    renumbered = recording.frame_numbers[0] - before.frame_numbers[0] if len(before) else 0
-    own = recording.file_log
-    if len(own) != len(before.file_log):
-        own = before.file_log.with_labels(recording.labels)
-    log = replace(after.file_log, numbers=after.file_log.numbers + renumbered, labels=own.labels)
-    return replace(
-        recording,
-        frame_numbers=log.numbers[log.held],
-        offsets=after.offsets,
-        channels=after.channels,
-        dropped_points=after.dropped_points,
-        labels=None if log.labels is None else log.labels[log.held],
-        log=log,
-        profile=own.profile_at(log.held, recording.profile),
-    )
-
-
-@_once_per_table
-def _distinct(source: TableSource, name: str, channel: str) -> frozenset[float]:
-    return frozenset(np.unique(_build(source, name)[0].channels[channel]).tolist())
-
-
-def _rescale_edited(
-    recording: Recording, before: Recording, after: Recording, source: TableSource, changes: Mapping[str, str]
-) -> tuple[dict[str, Values], set[str]]:
-    """A user may have cut or changed the recording since it was read. Their own values stay as they are."""
-    channels: dict[str, Values] = dict(recording.channels)
-    rescaled = set()
-    for channel, unit in changes.items():
-        if channel not in channels:
-            if channel in before.channels or channel not in after.channels:
-                continue
-            if (points := _same_points(recording, after)) is not None:
-                channels[channel] = after.channels[channel][points]
-                rescaled.add(channel)
-        elif channel in before.channels and _distinct(source, recording.file, channel).issuperset(
-            channels[channel].tolist()
-        ):
-            written = np.rint(channels[channel] * (10 if source.units[channel] == TENTHS else 1))
-            converted, _ = to_standard_units({channel: written}, {channel: unit})
-            if converted:
-                channels[channel] = np.ascontiguousarray(converted[channel], np.float32)
-            else:
-                del channels[channel]
-            rescaled.add(channel)
-    return channels, rescaled
-
-
-def _same_points(recording: Recording, whole: Recording) -> slice | None:
-    """Which of the points of its file a recording has, or None where they were changed."""
-    first, stop = 0, len(whole)
-    if recording.stretch:
-        first, stop = whole.file_log.held_between(*recording.stretch.ticks)
-    counts = recording.counts
-    if not np.array_equal(counts[counts > 0], np.diff(whole.offsets[first : stop + 1])):
-        return None
-    return slice(whole.offsets[first], whole.offsets[stop])

@@ -16,7 +16,7 @@ from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
 from mordjax.data.units import parse_units
 from mordjax.errors import MordjaxError
-from mordjax.recording import FRAME_PERIOD, Recording
+from mordjax.recording import Recording
 
 CAPTURE_SUFFIXES = (".dat", ".bin")
 
@@ -40,7 +40,7 @@ def _read_table(parse: Callable[[Any, Sequence[str]], Table], source: Any, optio
     name = str(source) if isinstance(source, Path) else type(source).__name__
     try:
         table = parse(source, options.columns)
-        return interpret(table, parse_units(options.units), name, options.frame_period or FRAME_PERIOD)
+        return interpret(table, parse_units(options.units), name, options.frame_period)
     except MordjaxError as error:
         raise MordjaxError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
     except (pa.ArrowException, OSError) as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,10 @@ from mordjax.recording.sheet import MISSING
 
 MAX_TABLE_CELLS = 250_000_000
 
+NO_VALUE = ("none", "null")
+"""How programs write that they have no number, in lower case. As a label, `none` is a class."""
+
+_SAMPLED_ROWS = 10_000
 _WORDS_OR_DATE = re.compile(r"[^\W\deE]|[:/]|\d-\d+-\d|^\D*$")
 
 
@@ -26,8 +31,10 @@ class Table:
 
     names: list[str]
     columns: list[Any]
-    lines: NDArray[np.int64] | None = None
+    lines: NDArray[np.int32] | None = None
     notes: list[Note] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)
+    """Those that its layout is known to have, whatever its header says."""
     _decimal_marks: dict[str, str] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
@@ -38,8 +45,17 @@ class Table:
         column = self.columns[index]
         if _is_numeric(column):
             return False
-        cells = _cells(column).drop_null()[:100].to_pylist()
+        cells = _cells(column[:_SAMPLED_ROWS]).drop_null()[:100] or _cells(column).drop_null()[:100]
+        cells = [cell for cell in cells.to_pylist() if cell.lower() not in NO_VALUE]
         return 2 * sum(bool(_WORDS_OR_DATE.search(cell)) for cell in cells) >= len(cells)
+
+    def says_none(self, index: int) -> NDArray[np.bool_]:
+        """Which cells of a column hold a word such as `None`, and so are more than a blank line."""
+        import pyarrow.compute as pc
+
+        if not pa.types.is_string((column := self.columns[index]).type):
+            return np.zeros(len(column), bool)
+        return np.asarray(pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(column)), pa.array(NO_VALUE)))
 
     def is_numeric(self, index: int) -> bool:
         return _is_numeric(self.columns[index])
@@ -82,17 +98,23 @@ class Table:
         if not _is_numeric(column):
             column = self._parse(index)
         if column.null_count or not len(column):
-            return np.asarray(column.to_numpy(), np.float64)
+            column = column.cast(pa.float64(), safe=False).fill_null(np.nan)
         # Unlike to_numpy, this does not import pandas.
-        return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks], dtype=np.float64)
+        return np.concatenate([np.zeros(0), *map(np.from_dlpack, column.chunks)], dtype=np.float64)
 
     def _parse(self, index: int) -> Any:
         import pyarrow.compute as pc
 
-        name = self.names[index]
-        cells = _cells(self.columns[index])
+        name, column = self.names[index], self.columns[index]
+        with suppress(pa.ArrowException):  # Most such columns hold only plain numbers and `None`.
+            cells = pc.ascii_trim_whitespace(column)
+            numbers = pc.if_else(pc.is_in(cells, pa.array(["", "None"])), None, cells).cast(pa.float64())
+            if pc.index(pc.match_substring(cells, "."), True).as_py() >= 0:
+                self._decimal_marks["."] = name
+            return numbers
+        cells = _cells(column)
         # Joining files repeats their header.
-        cells = pc.if_else(pc.equal(cells, name), None, cells)
+        cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array([name.lower(), *NO_VALUE])), None, cells)
         is_number = pc.match_substring_regex(
             cells, f"^({NUMBER.pattern}|[+-]?inf(inity)?)$", ignore_case=True
         )

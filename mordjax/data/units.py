@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data.columns import BINS, understand
+from mordjax.data.columns import BINS, understand_in_points
+from mordjax.data.polar import ANGLES, DEGREES, POLAR, RADIANS, to_cartesian
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, UNITS
 from mordjax.recording.notes import Note
@@ -24,10 +25,12 @@ _LENGTHS = {"m": "1", "cm": "1/100", "mm": "1/1000", "in": "0.0254", "inch": "0.
 _SPEEDS = {"m/s": "1", "cm/s": "1/100", "mm/s": "1/1000", "km/h": "5/18", "mph": "0.44704"}
 _LEVELS = {"db": "1", "linear": "1"}
 _SCALES = dict.fromkeys(POSITION, _LENGTHS) | {"velocity": _SPEEDS, "snr": _LEVELS, "noise": _LEVELS}
-_SCALES["intensity"] = _LEVELS
+_SCALES |= {"intensity": _LEVELS, "range": _LENGTHS}
+_SCALES |= {angle: {DEGREES: str(np.pi / 180), RADIANS: "1"} for angle in ANGLES}
 _SYNONYMS = dict.fromkeys(["mps", "ms", "m_s", "m/sec"], "m/s") | {"inches": "in"}
 _SYNONYMS |= dict.fromkeys(["kmh", "kph", "kmph"], "km/h")
 _SYNONYMS |= dict.fromkeys(["meter", "meters", "metre", "metres"], "m")
+_SYNONYMS |= dict.fromkeys(["degree", "degrees"], DEGREES) | dict.fromkeys(["radian", "radians"], RADIANS)
 _UNIT = re.compile(r"([0-9]{0,9}\.?[0-9]{1,12})?([a-z/_]+)")
 _ASSIGNMENT = re.compile(r"(\w+)\s*=\s*([\d.,]*\s*[A-Za-z/]+)[\s,;]*")
 
@@ -42,9 +45,9 @@ def parse_units(text: str) -> dict[str, str]:
         raise MordjaxError(f"cannot read the units {text!r}. Write them like snr=0.1dB x=mm.")
     units = {}
     for name, unit in _ASSIGNMENT.findall(text):
-        channel = understand(name).channel
+        channel = understand_in_points(name).channel
         if channel not in _SCALES:
-            raise MordjaxError(f"the units name {name!r}, which is none of {', '.join(UNITS)}.")
+            raise MordjaxError(f"the units name {name!r}, which is none of {', '.join(_SCALES)}.")
         if _scale(channel, unit) is None:
             raise MordjaxError(_unknown_unit(channel, unit))
         units[channel] = unit
@@ -68,7 +71,11 @@ def to_standard_units(
     channels: Mapping[str, Values], units: Mapping[str, str]
 ) -> tuple[dict[str, Values], list[Note]]:
     """The channels in `UNITS`, and a note on each one that was converted or left out."""
-    converted, notes = {}, []
+    converted: dict[str, Values] = {}
+    notes: list[Note] = []
+    if "azimuth" in units and "azimuth" in channels:
+        converted, notes = _from_polar(channels, units)
+        channels = {name: values for name, values in channels.items() if name not in POLAR}
     for name, values in channels.items():
         unit = units.get(name)
         scale = _scale(name, unit) if unit else None
@@ -87,6 +94,21 @@ def to_standard_units(
                     Note(f"{name} was read as {spelt}, and converted to {UNITS[name]}", "unit", name)
                 )
     return converted, notes
+
+
+def _from_polar(
+    channels: Mapping[str, Values], units: Mapping[str, str]
+) -> tuple[dict[str, Values], list[Note]]:
+    """The elevation has the azimuth's unit, unless it has its own."""
+    units = {"range": "m", "elevation": units["azimuth"], **units}
+    polar = {}
+    for name in (name for name in POLAR if name in channels):
+        if (scale := _scale(name, units[name])) is None:
+            raise MordjaxError(_unknown_unit(name, units[name]))
+        polar[name] = np.asarray(channels[name], np.float64) * float(scale[0])
+    position = to_cartesian(polar["range"], polar["azimuth"], polar.get("elevation"))
+    read = ", ".join(f"{name} in {units[name]}" for name in polar)
+    return position, [Note(f"the positions were worked out from {read}", "unit", "azimuth")]
 
 
 def whole_channels(frame: NDArray[np.int64], channels: Mapping[str, Values]) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from mordjax.data.conventions import apply_units
 from mordjax.data.profile_tables import bin_names
 from mordjax.errors import MordjaxError
 from mordjax.files import replacing, safe_cell
@@ -25,6 +26,7 @@ def write_table(recording: Recording, path: str | os.PathLike[str], *, profile: 
         raise MordjaxError(f"{path} already exists. Choose another name, or delete it first.")
     if path.suffix.lower() != ".csv":
         raise MordjaxError(f"{path}: the table is written as CSV, so its name must end in .csv.")
+    recording = apply_units(recording, {})  # It refuses angles whose unit nothing shows.
     if profile:
         recording = _bins_as_channels(recording)
     names = [name for name in dict.fromkeys([*CHANNELS, *recording.channels]) if name in recording.channels]

@@ -66,7 +66,7 @@ def measure_period(times: Times, numbers: Numbers) -> float | None:
         return None
     periods = steps / counts
     ratios = periods / np.quantile(periods, 0.5, method="lower")
-    steady = (ratios > 2 - _LATE) & (ratios < _LATE)
+    steady = (ratios > 1 / _LATE) & (ratios < _LATE)
     period = steps[steady].sum() / counts[steady].sum()
     if steady.mean() < 0.5 or not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
         return None

@@ -25,11 +25,11 @@ def runs(values: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 def check_counts_frames(numbers: Numbers) -> None:
     """Refuse a point's place in its frame, or the size of its frame, given as the frame number."""
-    if _numbers_points(numbers) or _counts_points(numbers):
+    if numbers_points(numbers) or counts_points(numbers):
         first = ", ".join(map(str, numbers[:8]))
         raise MordjaxError(
             f"its frame column ({first}, ...) counts the points of each frame, not the frames. {_FIX}: "
-            "rename the columns, or name them in `columns`."
+            "rename the columns, or name them in `columns`, where `point` is a counter that starts again."
         )
 
 
@@ -38,7 +38,7 @@ def single_point_notes(numbers: Numbers, others: Columns) -> list[Note]:
     if len(numbers) < _ENOUGH_ROWS or not (np.diff(numbers) == 1).all():
         return []
     for name, column in others.items():
-        if _numbers_points(column) or _counts_points(column) or _groups_rows(name, column):
+        if numbers_points(column) or counts_points(column) or groups_rows(name, column):
             raise MordjaxError(
                 f"its frame column numbers the rows, while {name!r} shows several points in a frame. {_FIX}: "
                 "rename the columns, or name them in `columns`."
@@ -57,7 +57,7 @@ def check_not_time_stamps(frames: Numbers, frame_period: float) -> list[Note]:
     if not is_steady or usual * frame_period < 1:
         return []
     fault = f"its frame numbers rise by about {usual:,} at a time, like time stamps in milliseconds"
-    fix = "Number the frames 1, 2, 3, and give the seconds between them as `frame_period`"
+    fix = "If they are, name the column `time`, in its header or in `columns`"
     if usual * frame_period > MAX_GAP_SECONDS or frames[0] > 2**32:
         raise MordjaxError(f"{fault}, so no frame follows another. {fix}.")
     return [Note(f"{fault}. {fix}", "time stamps", "frame")]
@@ -75,14 +75,14 @@ def merged_frames(starts: NDArray[np.intp], sizes: NDArray[np.intp], others: Col
     return np.zeros(len(starts), bool)
 
 
-def _numbers_points(column: NDArray[Any]) -> bool:
+def numbers_points(column: NDArray[Any]) -> bool:
     """As in 0, 1, 2, 0, 1, 0, 1, 2."""
     first, steps = column.min(), np.diff(column)
     follows = (steps == 1) | (column[1:] == first)
     return bool(first in (0, 1) and np.count_nonzero(steps < 0) > 2 and follows.mean() > 0.95)
 
 
-def _counts_points(column: NDArray[Any]) -> bool:
+def counts_points(column: NDArray[Any]) -> bool:
     """As in 3, 3, 3, 2, 2, 4, 4, 4, 4."""
     starts, sizes = runs(column)
     return _are_multiples(sizes, column[starts])
@@ -93,7 +93,7 @@ def _are_multiples(sizes: NDArray[Any], counts: NDArray[Any]) -> bool:
     return bool(telling.sum() >= 8 and np.mean(sizes[telling] % counts[telling] == 0) > 0.9)
 
 
-def _groups_rows(name: str, column: NDArray[Any]) -> bool:
+def groups_rows(name: str, column: NDArray[Any]) -> bool:
     """Whether a column rises once a frame. A clock that is merely coarse would tick at even intervals."""
     sizes = runs(column)[1][1:-1]
     if len(sizes) < 4 or sizes.mean() < 1.5 or (np.diff(column) < 0).sum() > len(sizes) / 10:

@@ -19,13 +19,15 @@ class TableSource:
     labels: tuple[str, ...] = ()
     """The one value of each column, other than `label`, that may name a class."""
     units: Mapping[str, str] = field(default_factory=dict)
-    """The unit in which each channel of whole numbers is now read."""
+    """The unit in which each channel of whole numbers, and `azimuth` for bare angles, is now read."""
     stated: frozenset[str] = frozenset()
     """Those of `units` that are no guess."""
     fractional: frozenset[str] = frozenset()
     """Channels with no stated unit whose fractions show that they are in the standard one."""
+    unclear: frozenset[str] = frozenset()
+    """Those of `units` that could as well be another, so that only a dataset or a model can settle them."""
     frame: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    columns: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    columns: Mapping[str, NDArray[np.floating[Any]]] = field(default_factory=dict)
     """Every row, impossible or not: as written for the channels in `units`, and converted for the rest."""
     empty_rows: EmptyRows | None = None
     bins: frozenset[str] = frozenset()

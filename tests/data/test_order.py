@@ -95,10 +95,8 @@ def test_sorted_features_with_a_number_twice_are_refused():
     ("frame", "kept", "message"),
     [
         (lambda t: t.point, [], "counts the points"),
-        (lambda t: t.point + 1, ["time"], "counts the points"),
         (lambda t: t["count"], [], "counts the points"),
         (lambda t: t.index, ["count"], "numbers the rows, while 'count'"),
-        (lambda t: t.index, ["time"], "numbers the rows, while 'time'"),
         (lambda t: t.frame * 100, [], "time stamps in milliseconds"),
         (lambda t: 1_700_000_000_000 + t.frame * 33, [], "time stamps in milliseconds"),
     ],

@@ -199,9 +199,8 @@ def test_bad_files_and_options_name_the_cause(read, text, change, options, messa
 
 
 def test_size_limits(read, text, points, monkeypatch):
-    monkeypatch.setattr("mordjax.data.text.MAX_TABLE_BYTES", len(text) - 1)
-    for module in ("tables", "text"):
-        monkeypatch.setattr(f"mordjax.data.{module}.MAX_TABLE_CELLS", points.size - 1)
+    monkeypatch.setattr("mordjax.data.text_blocks.MAX_TABLE_BYTES", len(text) - 1)
+    monkeypatch.setattr("mordjax.data.tables.MAX_TABLE_CELLS", points.size - 1)
     files = {"a.csv": text, "a.csv.gz": gzip.compress(text.encode()), "a.parquet": points.to_parquet()}
     files["blank.csv"] = HEADER + "\n" * 40
     for name, content in files.items():
@@ -210,7 +209,7 @@ def test_size_limits(read, text, points, monkeypatch):
 
 
 def test_a_small_gzip_file_may_not_expand_without_end(read, text, monkeypatch):
-    monkeypatch.setattr("mordjax.data.text.MAX_TABLE_BYTES", 2**20)
+    monkeypatch.setattr("mordjax.data.text_blocks.MAX_TABLE_BYTES", 2**20)
     with pytest.raises(MordjaxError, match="Unpack it"):
         read(gzip.compress(text.encode() + b"\n" * 2**19), "table.csv.gz")
 

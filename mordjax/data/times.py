@@ -1,0 +1,145 @@
+"""A table's time stamps in seconds, whether it writes them as numbers, as clock times or with dates."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mordjax.data.columns import letters
+from mordjax.data.tables import Table
+from mordjax.errors import MordjaxError
+from mordjax.recording.clock import LONGEST_PERIOD, SHORTEST_PERIOD, Times
+
+_DAY = 86_400.0
+_DAYS_BEFORE_2000 = 36_526
+_UNITS = {
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "millis", "millisecond", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "µs", "μs", "usec", "micros", "microsecond", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nsecs", "nanos", "nanosec", "nanosecond", "nanoseconds"], 1e-9),
+}
+_KIND = "unix|epoch|posix|utc|local|host|pc|sys|system|wall|rel|relative|elapsed|frame|radar|header|ros|date"
+_NAME = re.compile(
+    rf"(?P<stem>({_KIND})*(timestamps?|time|stamp|clock|elapsed|epoch|date|ts|t)({_KIND})?)?"
+    rf"(in)?(?P<unit>{'|'.join(_UNITS)})?"
+)
+_SINCE_1970 = 1e9, 4e9
+"""In seconds: from the year 2001 to 2096."""
+_TIMES_OF_DAY = (
+    # 9:30:00.055, perhaps after a date; or 30:00.1, which is what a spreadsheet makes of it.
+    r"(?:^|[^\d:])(?:(?P<h>\d{1,2}):)?(?P<m>\d{1,2}):(?P<s>\d{1,2})(?:[.,:](?P<f>\d{1,9}))?",
+    # 2024-01-31_09-30-00-055 and 20240131T093000.055, which can be part of a file's name.
+    r"^\d{4}\D?\d\d\D?\d\d\D(?P<h>\d\d)\D?(?P<m>\d\d)\D?(?P<s>\d\d)(?:\D?(?P<f>\d{1,9}))?Z?$",
+)
+
+
+class Clock(NamedTuple):
+    """A column of time stamps. `times` has NaN for an empty cell."""
+
+    name: str
+    times: Times
+    unit: float | None
+    """In seconds; None for numbers whose unit only their steps can show."""
+
+    def at(self, rows: Any) -> "Clock":
+        return self._replace(times=self.times[rows])
+
+    def in_seconds(self) -> Times | None:
+        """None for whole numbers that rise by 1, which count something and may not be times."""
+        if self.unit:
+            return self.times * self.unit
+        steps = np.diff(np.unique(self.times))
+        if not len(steps):
+            return self.times
+        step = np.quantile(steps, 0.5, method="lower")
+        if steps.max() < SHORTEST_PERIOD and self.times.min() > _DAYS_BEFORE_2000:
+            return self.times * _DAY  # As spreadsheets and MATLAB count time.
+        if step < LONGEST_PERIOD and (self.times == np.rint(self.times)).all():
+            return None
+        return self.times * next((unit for unit in (1, 1e-3, 1e-6) if step * unit < LONGEST_PERIOD), 1e-9)
+
+
+def names_time(name: str) -> bool:
+    return bool(letters(name) and _NAME.fullmatch(letters(name)))
+
+
+def time_columns(table: Table) -> list[int]:
+    return [index for index, name in enumerate(table.names) if names_time(name)]
+
+
+def read_clock(table: Table) -> Clock | None:
+    """Of the columns with the name of a time, the one that changes most often."""
+    clocks, slip = [], None
+    for index in time_columns(table):
+        try:
+            clocks += [clock] if (clock := _read(table, index)) else []
+        except MordjaxError as error:
+            slip = error
+    if slip and not clocks:
+        raise slip
+    units = [clock.unit for clock in clocks]
+    if units in ([1, 1e-9], [1, 1e-6]):
+        seconds, fraction = clocks[0].times, clocks[1].times * (units[1] or 0)
+        if np.nanmax(fraction) < 1 and not (seconds % 1 > 0).any():
+            return clocks[0]._replace(times=seconds + fraction)
+    return max(clocks, key=lambda clock: np.count_nonzero(np.diff(clock.times) > 0), default=None)
+
+
+def _read(table: Table, index: int) -> Clock | None:
+    name, column = table.names[index], table.columns[index]
+    if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
+        clock = Clock(name, _as_floats(column.cast(pa.int64())), _UNITS[column.type.unit])
+    elif table.holds_text(index) and (times := _times_of_day(table, index)) is not None:
+        clock = Clock(name, times, 1.0)
+    elif table.holds_text(index):
+        return None
+    else:
+        times = table.numbers(index)
+        times[np.isinf(times)] = np.nan
+        clock = Clock(name, times, _unit_of(name, times))
+    return None if np.isnan(clock.times).all() else clock
+
+
+def _unit_of(name: str, times: Times) -> float | None:
+    latest, named = np.fmax.reduce(times, initial=0), _NAME.fullmatch(letters(name))
+    if named and named["unit"]:
+        return _UNITS[named["unit"]]
+    unit = next((u for u in (1, 1e-3, 1e-6, 1e-9) if _SINCE_1970[0] < latest * u < _SINCE_1970[1]), None)
+    # Nanoseconds since the start reach such numbers too, but then they span much of their own size.
+    return unit if unit and latest - np.fmin.reduce(times[times > 0]) < latest / 1000 else None
+
+
+def _times_of_day(table: Table, index: int) -> Times | None:
+    """Seconds since midnight, which run on past the next. Dates are not read: 01/02 can be either of two."""
+    import pyarrow.compute as pc
+
+    try:
+        runs = pc.run_end_encode(table.columns[index].cast(pa.string()).combine_chunks())
+    except pa.ArrowException:
+        return None
+    attempts = (pc.extract_regex(runs.values, pattern) for pattern in _TIMES_OF_DAY)
+    parts = next((parts for parts in attempts if parts.null_count < len(parts)), None)
+    if parts is None:
+        return None
+    ends = np.from_dlpack(runs.run_ends)
+    hours, minutes, seconds, fraction = (pc.struct_field(parts, name) for name in "hmsf")
+    slips = pc.and_(parts.is_null(), pc.match_substring_regex(runs.values, r"\d"))
+    if (run := pc.index(slips, True).as_py()) >= 0:
+        raise MordjaxError(
+            f"{table.place(ends[run - 1] if run else 0)}: {table.names[index]} is "
+            f"{runs.values[run].as_py()[:40]!r}, unlike the other times. Fix the cell or delete the row."
+        )
+    digits = (*(pc.utf8_lpad(p, 2, "0") for p in (hours, minutes, seconds)), pc.utf8_rpad(fraction, 9, "0"))
+    times = np.array([3600, 60, 1, 1e-9]) @ [_as_floats(part.cast(pa.int64())) for part in digits]
+    known = times[~np.isnan(times)]
+    # A clock starts again at midnight, or after 12 hours or one where it shows no more than that.
+    turns = np.zeros(len(known))
+    for cycle in (_DAY, _DAY / 2, 3600):
+        turns[1:][abs(np.diff(known) + cycle) < 60] = cycle
+    times[~np.isnan(times)] = known + turns.cumsum()
+    return np.repeat(times, np.diff(ends, prepend=0))
+
+
+def _as_floats(column: Any) -> Times:
+    return Table([""], [pa.chunked_array(column)]).numbers(0)
