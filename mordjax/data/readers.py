@@ -2,7 +2,9 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,14 +13,21 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from mordjax.data.backgrounds import as_background
+from mordjax.data.bags import METADATA_NAME, read_bag
 from mordjax.data.interpreting import interpret
+from mordjax.data.replays import read_replay
+from mordjax.data.ros_messages import Messages, recording_from_messages
+from mordjax.data.rostopic import open_bytes, read_printed_messages
 from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
 from mordjax.data.units import parse_units
+from mordjax.data.unreadable import TEXT_SUFFIXES, describe_unreadable, packets_as_text
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
+from mordjax.recording.fields import BAG_SUFFIXES
 
 CAPTURE_SUFFIXES = (".dat", ".bin")
+TOP_BYTES = 2**14
 
 
 class ReadOptions(NamedTuple):
@@ -36,21 +45,66 @@ def _read_capture(path: Path, options: ReadOptions) -> Recording:
     return read_capture(path, frame_period=options.frame_period)
 
 
-def _read_table(parse: Callable[[Any, Sequence[str]], Table], source: Any, options: ReadOptions) -> Recording:
-    name = str(source) if isinstance(source, Path) else type(source).__name__
+@contextmanager
+def _naming(name: str, kind: str = "a table") -> Iterator[None]:
     try:
-        table = parse(source, options.columns)
-        return interpret(table, parse_units(options.units), name, options.frame_period)
+        yield
     except MordjaxError as error:
         raise MordjaxError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
-    except (pa.ArrowException, OSError) as error:
-        raise MordjaxError(f"{name}: cannot be read as a table ({error!s:.200}). Export it again.") from None
+    except (pa.ArrowException, OSError, EOFError, zlib.error) as error:
+        raise MordjaxError(f"{name}: cannot be read as {kind} ({error!s:.200}). Export it again.") from None
+
+
+def _read_table(parse: Callable[[Any, Sequence[str]], Table], source: Any, options: ReadOptions) -> Recording:
+    name = str(source) if isinstance(source, Path) else type(source).__name__
+    with _naming(name):
+        table = parse(source, options.columns)
+        return interpret(table, parse_units(options.units), name, options.frame_period)
+
+
+def _read_ros(messages: Messages, path: Path, options: ReadOptions) -> Recording:
+    sensor = (options.topic or "").partition("@")[2]
+    return recording_from_messages(
+        messages, sensor, parse_units(options.units), str(path), options.frame_period
+    )
+
+
+def _read_bag(path: Path, options: ReadOptions) -> Recording:
+    with _naming(str(path), "a ROS bag"):
+        return _read_ros(read_bag(path, (options.topic or "").partition("@")[0]), path, options)
+
+
+def _read_text(path: Path, options: ReadOptions) -> Recording:
+    """A table, or what ROS printed. With `columns`, it is always a table."""
+    top = _top_of(path)
+    with _naming(str(path), "text"):
+        if not options.columns and (messages := read_printed_messages(path, top)):
+            return _read_ros(messages, path, options)
+        recording = _read_table(table_from_text, path, options)
+        # Rows of bytes can pass for ready-made features.
+        if not recording.has_points and (fault := packets_as_text(top)):
+            raise MordjaxError(fault)
+        return recording
+
+
+def _read_replay(path: Path, options: ReadOptions) -> Recording:
+    with _naming(str(path), "a replay"):
+        return read_replay(path, parse_units(options.units), options.frame_period)
+
+
+def _top_of(path: Path) -> bytes:
+    """The first bytes, which show a file's kind. Its reader reports what keeps it from opening."""
+    with suppress(OSError, EOFError, zlib.error), open_bytes(path) as file:
+        return file.read(TOP_BYTES)
+    return b""
 
 
 READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".gz"), partial(_read_table, table_from_text)),
+    **dict.fromkeys(TEXT_SUFFIXES, _read_text),
     ".parquet": partial(_read_table, table_from_parquet),
     **dict.fromkeys(CAPTURE_SUFFIXES, _read_capture),
+    **dict.fromkeys(BAG_SUFFIXES, _read_bag),
+    ".json": _read_replay,
 }
 """The reader for each suffix. A format that is a table needs only a function that gives its `Table`."""
 
@@ -63,10 +117,10 @@ def read_recording(
     frame_period: float | None = None,
     topic: str | None = None,
 ) -> Recording:
-    """Read a raw TI capture, a point table or a table of per-frame features, into metres, m/s and dB.
+    """Read a TI capture or replay, ROS data, a point table or per-frame features, into metres, m/s and dB.
 
     Args:
-        source: a `.dat`, `.bin`, `.csv`, `.csv.gz` or `.parquet` file, a pandas frame or a NumPy array.
+        source: a file with a suffix in `READERS`, a ROS 2 bag's folder, a pandas frame or a NumPy array.
         columns: a table's column names in order, such as `"frame x y z snr"`, in place of its header.
         units: a table's units, such as `"snr=0.1dB x=mm"`.
         frame_period: seconds from one frame to the next; by default a capture's own, or 0.1.
@@ -88,15 +142,26 @@ def read_recording(
         return _read_table(table_from_memory, source, options)
 
     path = Path(source).expanduser()
+    if (path / METADATA_NAME).is_file():
+        return _read_bag(path, options)
     if path.is_dir():
-        raise MordjaxError(f"{path} is not a file but a folder. Name each recording in it.")
+        raise MordjaxError(f"{path} is not a file but a folder, and no ROS 2 bag. Name each recording in it.")
     if not path.is_file():
         raise MordjaxError(
             f"{path} {'is not a file' if path.exists() else 'does not exist'}. Check the path."
         )
-    if path.suffix.lower() not in READERS:
-        raise MordjaxError(f"{path}: is of an unknown kind. Give a file that ends in {', '.join(READERS)}.")
-    return READERS[path.suffix.lower()](path, options)
+    suffix = path.suffix.lower()
+    try:
+        if suffix not in READERS:
+            raise MordjaxError(
+                f"{path}: is of an unknown kind. Give a file that ends in {', '.join(READERS)}."
+            )
+        return READERS[suffix](path, options)
+    except MordjaxError:
+        # A reader explains a file as one of its own kind, which misleads where it is of another.
+        if fault := describe_unreadable(_top_of(path), suffix):
+            raise MordjaxError(f"{path}: {fault}") from None
+        raise
 
 
 def read_background(source: str | os.PathLike[str] | Recording | Any, **options: Any) -> Recording:
