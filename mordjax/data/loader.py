@@ -16,6 +16,7 @@ from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.fields import BAG_SUFFIXES
 from mordjax.recording.manifest import MANIFEST_NAME, ManifestRow, read_manifest
+from mordjax.recording.manifest_file import MANIFEST_NAMES
 from mordjax.recording.notes import of_kind
 from mordjax.recording.sheet import spelling_key
 
@@ -29,12 +30,12 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
     if str(source).startswith("sim:"):
         return simulate(str(source))
     path = Path(source).expanduser()
-    wanted = path / MANIFEST_NAME if path.is_dir() else path
-    if not (manifest := _locate(wanted, {})):
+    wanted = [path / name for name in MANIFEST_NAMES] if path.is_dir() else [path]
+    if not (manifest := next(filter(None, (_locate(file, {}) for file in wanted)), None)):
         raise MordjaxError(
-            f"{wanted} does not exist. Give a manifest, a folder with one, sim:static or sim:moving."
+            f"{wanted[0]} does not exist. Give a manifest, a folder with one, sim:static or sim:moving."
         )
-    if manifest.suffix.lower() in (*CAPTURE_SUFFIXES, *BAG_SUFFIXES, ".parquet", ".gz"):
+    if manifest.suffix.lower() in (*CAPTURE_SUFFIXES, *BAG_SUFFIXES, ".parquet", ".gz", ".npy"):
         raise MordjaxError(f"{manifest} is one recording, not a dataset. List it in a {MANIFEST_NAME}.")
     rows = read_manifest(manifest)
     if not rows:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from mordjax.data.backgrounds import as_background
 from mordjax.data.bags import METADATA_NAME, read_bag
+from mordjax.data.containers import table_from_npy, table_from_workbook
 from mordjax.data.interpreting import interpret
 from mordjax.data.replays import read_replay
 from mordjax.data.ros_messages import Messages, recording_from_messages
@@ -25,6 +26,7 @@ from mordjax.data.unreadable import TEXT_SUFFIXES, describe_unreadable, packets_
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.fields import BAG_SUFFIXES
+from mordjax.recording.workbook import WORKBOOK_SUFFIXES
 
 CAPTURE_SUFFIXES = (".dat", ".bin")
 TOP_BYTES = 2**14
@@ -102,6 +104,8 @@ def _top_of(path: Path) -> bytes:
 READERS: dict[str, Callable[[Path, ReadOptions], Recording]] = {
     **dict.fromkeys(TEXT_SUFFIXES, _read_text),
     ".parquet": partial(_read_table, table_from_parquet),
+    ".npy": partial(_read_table, table_from_npy),
+    **dict.fromkeys(WORKBOOK_SUFFIXES, partial(_read_table, table_from_workbook)),
     **dict.fromkeys(CAPTURE_SUFFIXES, _read_capture),
     **dict.fromkeys(BAG_SUFFIXES, _read_bag),
     ".json": _read_replay,

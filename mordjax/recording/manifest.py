@@ -1,40 +1,38 @@
 """The manifest: one row per recording, in a CSV file that people edit in a spreadsheet."""
 
-import csv
-import io
 import math
-import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from mordjax.errors import MordjaxError
-from mordjax.files import plain_cell, safe_cell, write_atomically
+from mordjax.files import plain_cell, write_atomically
 from mordjax.recording.fields import (
     BACKGROUND,
-    DECIMAL_COMMA,
     RESERVED,
     TOPIC,
     checked_split,
     checked_topic,
     checked_value,
-    column_name,
     marks_backgrounds,
     names_bag,
     yes_or_no,
 )
-from mordjax.recording.sheet import find_row, spelling_key, value_key
+from mordjax.recording.manifest_file import MANIFEST_NAME as MANIFEST_NAME
+from mordjax.recording.manifest_file import (
+    Sheet,
+    cell_name,
+    parse_sheet,
+    read_sheet,
+    sheet_to_extend,
+    with_rows,
+)
+from mordjax.recording.manifest_file import is_manifest as is_manifest
+from mordjax.recording.sheet import spelling_key, value_key
 from mordjax.recording.stretch import BOUNDS, Bound, are_bounds, parse_bound
 
-MANIFEST_NAME = "recordings.csv"
-MAX_MANIFEST_BYTES = 64 * 2**20
 LOCK_SECONDS = 30
 
-_TOP_BYTES = 2**16
-_BOM = "\ufeff"
-_DECIMAL_POINT = re.compile(r"[+-]?\d+\.\d+")
 _LABEL_SYNONYMS = ("labels", "class", "classes", "category", "activity", "gesture", "object")
 
 
@@ -61,48 +59,17 @@ class ManifestRow:
         return self.start is not None or self.end is not None
 
 
-@dataclass
-class _Sheet:
-    """A manifest as it was saved, so that it can be written back unharmed."""
-
-    title: str = ""
-    header: list[str] = field(default_factory=list)
-    rows: list[tuple[int, list[str]]] = field(default_factory=list)
-    separator: str = ","
-    newline: str = "\n"
-
-    @cached_property
-    def decimal_mark(self) -> str:
-        if self.separator == ",":
-            return "."
-        cells = [cell.strip() for _, row in self.rows for cell in row]
-        if any(map(DECIMAL_COMMA.fullmatch, cells)):
-            return ","
-        return "," if self.separator == ";" and not any(map(_DECIMAL_POINT.fullmatch, cells)) else "."
-
-
 def read_manifest(path: Path) -> list[ManifestRow]:
     """The rows of a manifest, with labels and values as they are spelt. A `Dataset` merges spellings."""
-    return _checked_rows(path, _read_sheet(path))
-
-
-def is_manifest(path: str | os.PathLike[str]) -> bool:
-    """Whether this is a folder with a manifest, or a CSV file with a `path` column. Reads only its top."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        return MANIFEST_NAME in map(spelling_key, os.listdir(path))
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
-        return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return find_row(file.read(_TOP_BYTES).split("\n"), _is_header) is not None
+    return _checked_rows(path, read_sheet(path))
 
 
 def check_new_row(path: Path, row: Mapping[str, str], background: bool = False) -> None:
     """Refuse a row that, once appended, would read back as something else or spoil the manifest."""
-    sheet = _sheet_to_extend(path)
+    sheet = sheet_to_extend(path)
     old = _checked_rows(path, sheet)
     try:
-        *reread, new = _checked_rows(path, _parse_sheet(path, _with_rows(sheet, [row])))
+        *reread, new = _checked_rows(path, parse_sheet(path, with_rows(sheet, [row])))
     except MordjaxError as error:
         raise MordjaxError(f"With the new row, the manifest could not be read. {error}") from None
     if new.is_stretch or [r.is_stretch for r in reread] != [r.is_stretch for r in old]:
@@ -136,7 +103,7 @@ def append_row(manifest_path: Path, row: Mapping[str, str]) -> None:
     manifest_path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(manifest_path.with_name(f".{manifest_path.name}.lock"), timeout=LOCK_SECONDS):
-            write_atomically(manifest_path, _with_rows(_sheet_to_extend(manifest_path), [row]))
+            write_atomically(manifest_path, with_rows(sheet_to_extend(manifest_path), [row]))
     except Timeout:
         raise MordjaxError(f"{manifest_path} is locked by another program. Close it and try again.") from None
 
@@ -145,74 +112,11 @@ def write_manifest(path: Path, rows: Iterable[Mapping[str, str]]) -> None:
     """Write a new manifest. An existing one may hold someone's edits, and is refused."""
     if path.exists():
         raise MordjaxError(f"{path} already exists. Move it away to write a new one.")
-    write_atomically(path, _with_rows(_Sheet(), rows))
+    write_atomically(path, with_rows(sheet_to_extend(path), rows))
 
 
-def _column_name(cell: str) -> str:
-    return column_name(plain_cell(cell.strip()))
-
-
-def _is_header(cells: list[str]) -> bool:
-    return "path" in map(_column_name, cells)
-
-
-def _sheet_to_extend(path: Path) -> _Sheet:
-    return _read_sheet(path) if path.exists() and path.stat().st_size else _Sheet()
-
-
-def _read_sheet(path: Path) -> _Sheet:
-    if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise MordjaxError(f"{path} is over {MAX_MANIFEST_BYTES >> 20} MiB, too large to be a manifest.")
-    try:
-        text = path.read_bytes().decode()
-    except UnicodeDecodeError:
-        raise MordjaxError(f"{path} is not UTF-8 text. Save the manifest as 'CSV UTF-8'.") from None
-    return _parse_sheet(path, text)
-
-
-def _parse_sheet(path: Path, text: str) -> _Sheet:
-    lines = io.StringIO(text.removeprefix(_BOM), newline="").readlines()
-    found = find_row(lines, _is_header)
-    if found is None:
-        raise MordjaxError(
-            f"{path} has no 'path' column. A manifest starts with a header such as path,label."
-        )
-    start, separator = found
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        (_, header), *rows = [(start + reader.line_num, cells) for cells in reader]
-    except csv.Error as error:
-        raise MordjaxError(f"{path}, line {start + reader.line_num}: {error}. Check its quotes.") from None
-    names = [name for name in map(_column_name, header) if name]
-    if len(set(names)) < len(names):
-        raise MordjaxError(f"{path} has two columns named {max(names, key=names.count)!r}. Rename one.")
-    title = (_BOM if text.startswith(_BOM) else "") + "".join(lines[:start])
-    return _Sheet(title, header, rows, separator, "\r\n" if lines[start].endswith("\r\n") else "\n")
-
-
-def _with_rows(sheet: _Sheet, rows: Iterable[Mapping[str, str]]) -> str:
-    """The sheet's text with `rows` at its end."""
-    new = [{_column_name(name): str(value) for name, value in row.items()} for row in rows]
-    old = [cells for _, cells in sheet.rows]
-    # A new column goes after any stray cell, which would otherwise become its value.
-    header = sheet.header + [""] * (max(map(len, old), default=0) - len(sheet.header))
-    names = [_column_name(cell) for cell in header]
-    added = [name for name in dict.fromkeys(name for row in new for name in row) if name not in names]
-
-    def cell(value: str) -> str:
-        # A spreadsheet that expects decimal commas takes 1.2 for a date.
-        return value.replace(".", sheet.decimal_mark) if _DECIMAL_POINT.fullmatch(value) else safe_cell(value)
-
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=sheet.separator, lineterminator=sheet.newline)
-    writer.writerow(header + [safe_cell(name) for name in added])
-    writer.writerows(cells and cells + [""] * (len(names + added) - len(cells)) for cells in old)
-    writer.writerows([cell(row.get(name, "")) for name in names + added] for row in new)
-    return sheet.title + text.getvalue()
-
-
-def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
-    names = [_column_name(cell) for cell in sheet.header]
+def _checked_rows(path: Path, sheet: Sheet) -> list[ManifestRow]:
+    names = [cell_name(cell) for cell in sheet.header]
     if "label" not in names and (alike := [name for name in names if name in _LABEL_SYNONYMS]):
         raise MordjaxError(f"{path} has no 'label' column. Add one, or rename {alike[0]!r} to 'label'.")
     rows = _checked_cells(path, sheet, names)
@@ -223,7 +127,7 @@ def _checked_rows(path: Path, sheet: _Sheet) -> list[ManifestRow]:
     return [_checked_row(path, line, values, has_bounds, has_marks, has_topics) for line, values in rows]
 
 
-def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
+def _checked_cells(path: Path, sheet: Sheet, names: list[str]) -> list[tuple[int, dict[str, str]]]:
     """Each row's line and its values by column, without blank rows and repeats of the header."""
     rows, blank = [], dict.fromkeys(filter(None, names), "")
     # A long manifest repeats most of its values, and each is checked once.
@@ -236,7 +140,7 @@ def _checked_cells(path: Path, sheet: _Sheet, names: list[str]) -> list[tuple[in
                 f"{path}, line {line}: more cells than the header has. "
                 f'Put "quotes" round a value that holds {sheet.separator!r}.'
             )
-        if _column_name(cells[0]) == names[0] and list(map(_column_name, cells)) == names:
+        if cell_name(cells[0]) == names[0] and list(map(cell_name, cells)) == names:
             continue
         values = blank.copy()
         for name, checked, cell in zip(names, known, cells, strict=False):

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from mordjax import MordjaxError
 from mordjax.files import plain_cell, replacing, safe_cell, write_atomically
-from mordjax.recording import manifest as manifest_module
 from mordjax.recording.manifest import append_row, check_new_row, read_manifest, write_manifest
 from mordjax.recording.sheet import canonical_value, value_key
 
@@ -93,7 +92,7 @@ def test_other_encodings_and_huge_files_are_refused(manifest, monkeypatch):
     manifest.write_bytes("path,label\na,clé\n".encode("cp1252"))
     with pytest.raises(MordjaxError, match="CSV UTF-8"):
         read_manifest(manifest)
-    monkeypatch.setattr(manifest_module, "MAX_MANIFEST_BYTES", 10)
+    monkeypatch.setattr("mordjax.recording.manifest_file.MAX_MANIFEST_BYTES", 10)
     with pytest.raises(MordjaxError, match="too large"):
         read_manifest(manifest)
 
