@@ -18,7 +18,7 @@ from mordjax.data.containers import table_from_npy, table_from_workbook
 from mordjax.data.interpreting import interpret
 from mordjax.data.replays import read_replay
 from mordjax.data.ros_messages import Messages, recording_from_messages
-from mordjax.data.rostopic import open_bytes, read_printed_messages
+from mordjax.data.rostopic import TOP_BYTES, open_bytes, read_printed_messages
 from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
 from mordjax.data.units import parse_units
@@ -29,7 +29,6 @@ from mordjax.recording.fields import BAG_SUFFIXES
 from mordjax.recording.workbook import WORKBOOK_SUFFIXES
 
 CAPTURE_SUFFIXES = (".dat", ".bin")
-TOP_BYTES = 2**14
 
 
 class ReadOptions(NamedTuple):

@@ -13,7 +13,13 @@ from typing import IO, Any
 import numpy as np
 
 from mordjax.capture.config import Config
-from mordjax.data.point_logs import check_size, check_text_size, ratio_channels, recording_from_frames
+from mordjax.data.point_logs import (
+    MAX_POINTS,
+    check_size,
+    check_text_size,
+    ratio_channels,
+    recording_from_frames,
+)
 from mordjax.data.units import Values
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, Recording
@@ -21,7 +27,7 @@ from mordjax.recording.clock import measure_period
 from mordjax.recording.notes import Note
 
 MAX_VALUE_CHARACTERS = 16 * 2**20
-"""For one frame, or the .cfg. Only that much text is held at a time."""
+"""For one frame, or the .cfg."""
 CHUNK_CHARACTERS = 2**20
 
 _COLUMNS = ("x", "y", "z", "velocity", "snr", "noise")
@@ -48,7 +54,7 @@ class _JsonStream:
     def _read_more(self) -> bool:
         if (held := len(self._text) - self._at) > MAX_VALUE_CHARACTERS:
             raise MordjaxError(
-                f"is not valid JSON, or has a frame of over {MAX_VALUE_CHARACTERS >> 20} MiB. Save it again."
+                f"has a frame or other value of over {MAX_VALUE_CHARACTERS >> 20} MiB, the limit."
             )
         if more := self._file.read(max(CHUNK_CHARACTERS, held)):
             self._text, self._at = self._text[self._at :] + more, 0
@@ -79,11 +85,11 @@ class _JsonStream:
                     self._at = end
                     return value
             except json.JSONDecodeError as error:
-                if self._read_more():
-                    continue
-                if len(self._text[error.pos :].split()) > 1 and not error.msg.startswith("Unterminated"):
+                rest = self._text[error.pos :].strip()
+                if len(rest) > len("-Infinity") and not error.msg.startswith("Unterminated string"):
                     raise self._invalid(error.pos) from None
-                raise _CutShortError from None
+                if not self._read_more():
+                    raise _CutShortError from None
             except (RecursionError, ValueError):
                 raise MordjaxError(
                     "is nested too deeply, or has too long a number, to be a replay."
@@ -135,12 +141,12 @@ class _Frames:
             raise MordjaxError(_NOT_A_REPLAY)
         self.entries += 1
         check_size(len(self.points) // len(_COLUMNS), self.entries)
-        if not frame or frame.get("error", 0) not in (0, _WRONG_LENGTH):
-            self.unreadable += 1
-            return
         try:
+            if not frame or int(frame.get("error", 0)) not in (0, _WRONG_LENGTH):
+                self.unreadable += 1
+                return
             # Rows are made for the count in the packet's header, and those past the parsed points stay blank.
-            rows = frame.get("pointCloud", [])[: frame.get("numDetectedPoints")]
+            rows = frame.get("pointCloud", [])[: int(frame.get("numDetectedPoints", MAX_POINTS))]
             rows = [row[:6] if len(row) > 5 else [*row, 0, 0][:6] for row in rows if row[0] or row[1]]
             points = array("f", chain.from_iterable(rows))
             if len(points) != len(_COLUMNS) * len(rows):

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from io import BufferedIOBase
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from mordjax.data.columns import understand
+from mordjax.data.columns import feature_name, understand
 from mordjax.data.point_logs import check_size, check_text_size
 from mordjax.data.ros_messages import Cloud, CloudLayout, Messages, channel_fields, gather_clouds
 from mordjax.data.tables import Table
@@ -25,12 +25,15 @@ from mordjax.recording.sheet import find_row, split_line
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_EXPANSION = 200
 CHUNK_BYTES = 2**20
+TOP_BYTES = 2**14
+"""How much of a file's beginning is searched for its kind."""
 
 _END = b"---"
-_SCAN_BLOCK = re.compile(rb"point_id:[ \t]*\d+\s+(?:\w+:[^\r\n]{0,80}\s+){0,5}x:")
+_SCAN_BLOCK = re.compile(rb"point_id:[^\r\n]{1,80}+\s++(?:\w+:[^\r\n]{0,80}+\s++){0,5}x:")
 _CLOUD_BLOCK = re.compile(rb"width:[ \t]*\d+\s+fields:")
+_HEADER_FIELD = re.compile(r"header_(seq|stamp|frame_id)")
 _SECONDS, _NANOSECONDS = ("secs", "sec"), ("nsecs", "nanosec")
-_KEY = re.compile(r"(\w+):[ \t]*['\"]?([^\r\n'\"]*)")
+_KEY = re.compile(r"\b(\w+):[ \t]*['\"]?([^\r\n'\"]*)")
 _BYTE_LIST = bytes.maketrans(b"-[],", b"    ")
 
 
@@ -42,7 +45,7 @@ def read_printed_messages(path: Path, top: bytes) -> Messages | None:
     """The messages in a text that begins with `top`, or None if it holds no `RadarScan` or `PointCloud2`."""
     if _tabulates_scans(top):
         return _scans_from_table(table_from_text(path, None))
-    if b"field.point_step" in top:
+    if b"field.point_step" in top.lower():
         return gather_clouds(_cloud_rows(path))
     if _CLOUD_BLOCK.search(top):
         return gather_clouds(_cloud_blocks(path))
@@ -53,22 +56,24 @@ def _tabulates_scans(top: bytes) -> bool:
     """Whether it has a row for each `RadarScan`. With a frame column of its own, it is a plain table."""
 
     def is_header(cells: list[str]) -> bool:
-        names = list(map(_field_name, cells))
-        is_scan = "point_id" in names and has_points(names) and any(n.startswith("header.") for n in names)
+        names = _field_names(cells)
+        is_scan = "point_id" in names and has_points(names) and any(map(_HEADER_FIELD.match, names))
         return is_scan and all(understand(cell).channel != "frame" for cell in cells)
 
-    lines = top.decode("utf-8-sig", "replace").splitlines() if b"header." in top.lower() else []
+    lines = top.decode("utf-8-sig", "replace").splitlines() if b"header" in top.lower() else []
     return find_row(lines, is_header) is not None
 
 
-def _field_name(column: str) -> str:
-    """`field.x`, `.x` and `x`, as rostopic, rosbag_to_csv and bagpy name one field."""
-    return column.strip().lower().removeprefix("field").removeprefix(".")
+def _field_names(columns: Sequence[str]) -> list[str]:
+    """Without what stands before each: rostopic writes `field.x`, and other programs the topic."""
+    names = [feature_name(column.lower()) for column in columns]
+    prefix = next((name.removesuffix("point_id") for name in names if name.endswith("point_id")), "")
+    return [name.removeprefix(prefix) for name in names]
 
 
 @np.errstate(all="ignore")
 def _scans_from_table(table: Table) -> Messages:
-    places = {_field_name(name): index for index, name in enumerate(table.names)}
+    places = {name: index for index, name in enumerate(_field_names(table.names))}
     fields = channel_fields(places)
     point_ids = table.numbers(places["point_id"])
     is_message = ~np.isnan(point_ids)  # Not an empty row, or the header again.
@@ -81,13 +86,15 @@ def _scans_from_table(table: Table) -> Messages:
         channel: table.numbers(places[n])[is_message].astype(np.float32) for channel, n in fields.items()
     }
     table.check_decimal_marks([places[name] for name in fields.values()])
-    stamps = column(*(f"header.stamp.{name}" for name in _SECONDS))
-    stamps += column("header.stamp", *(f"header.stamp.{name}" for name in _NANOSECONDS)) / 1e9
+    # Only rostopic counts its times in nanoseconds.
+    tick = 1e-9 if any(name.lower().startswith("field") for name in table.names) else 1
+    stamps = column("header_stamp") * tick + column(*(f"header_stamp_{name}" for name in _SECONDS))
+    stamps += column(*(f"header_stamp_{name}" for name in _NANOSECONDS)) / 1e9
     frame_ids, sensors = np.zeros(len(point_ids), np.intp), [""]
-    if "header.frame_id" in places:
-        frame_ids, sensors = table.categories(places["header.frame_id"])
+    if "header_frame_id" in places:
+        frame_ids, sensors = table.categories(places["header_frame_id"])
     used, frame_ids = np.unique(frame_ids[is_message], return_inverse=True)
-    received, ones = column("%time") / 1e9 + column("time"), np.ones(len(stamps), int)
+    received, ones = column("time") * tick, np.ones(len(stamps), int)
     return Messages(
         stamps,
         received,
@@ -190,8 +197,8 @@ class _KeyedLines:
         try:
             numbers[self._messages[lines]] = cells.cast(pa.float64())
         except pa.ArrowInvalid:
-            try:  # YAML writes .nan and .inf.
-                cells = pc.replace_substring_regex(cells, r"\.(nan|inf)$", r"\1")
+            try:  # YAML writes .nan and .inf, and allows comments.
+                cells = pc.replace_substring_regex(cells, r"\.(nan|inf)$|\s+#.*", r"\1")
                 numbers[self._messages[lines]] = cells.cast(pa.float64())
             except pa.ArrowInvalid as error:
                 raise MordjaxError(
@@ -231,8 +238,8 @@ def _cloud_rows(path: Path) -> Iterator[Cloud]:
     separator = b","
     for text in _whole_messages(path, b"\n"):
         for row in text.split(b"\n"):
-            if b"field.point_step" in row:
-                header = row.replace(b'"', b"").decode("utf-8-sig", "replace")
+            if b"field.point_step" in (lowered := row[:TOP_BYTES].lower()):
+                header = lowered.replace(b'"', b"").decode("utf-8-sig", "replace")
                 _, mark = find_row([header], lambda cells: "field.row_step" in cells) or (0, ",")
                 names = split_line(header.partition("field.row_step")[0] + "row_step", mark)
                 keys, separator = [name.rpartition(".")[2] for name in names], mark.encode()
@@ -251,7 +258,7 @@ def _cloud_rows(path: Path) -> Iterator[Cloud]:
 
 def _cloud(values: Mapping[str, str], fields: tuple[bytes, ...], data: bytes) -> Cloud:
     """From the text of a cloud's single values, of its list of fields, and of its data."""
-    if b"." in data or b"<" in data:
+    if b"..." in data or b"<" in data:
         raise MordjaxError(
             "its clouds were printed without all their data. Record a bag, or print them in full: "
             "`ros2 topic echo` needs --full-length."

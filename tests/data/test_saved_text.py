@@ -31,6 +31,7 @@ FOR_ROS = {
 }
 FOR_ROWS = {
     "semicolons": lambda text: text.replace(",", ";"),
+    "capitals": lambda text: text.replace("field.", "Field.").replace("%time", "%Time"),
     "tabs": lambda text: text.replace(",", "\t"),
     "quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
 }
@@ -108,6 +109,13 @@ def test_the_table_that_bagpy_makes_of_scans_is_turned_too_unless_it_has_a_frame
     numbers = ["frame", *np.repeat(SCENE.frame_numbers, SCENE.counts)]
     table = read("\n".join(f"{number},{row}" for number, row in zip(numbers, rows, strict=True)), ".csv")
     np.testing.assert_array_equal(table.channels["x"], SCENE.channels["y"])
+
+
+def test_scan_rows_are_known_under_the_names_that_other_programs_give_them(read):
+    header, _, rows = echo_rows(scans(SCENE)).partition("\n")
+    assert_same(read(f"{header.replace('.', '_')}\n{rows}", ".csv"), SCENE)
+    in_seconds = re.sub(r"\b(17\d{8})(\d{9})\b", r"\1.\2", rows)
+    assert_same(read(f"{header.replace('field.', '/radar/scan/')}\n{in_seconds}", ".csv"), SCENE)
 
 
 def test_times_that_a_spreadsheet_rounded_give_the_frames_and_a_note(read):
@@ -192,10 +200,11 @@ def test_a_replay_s_unparsed_frames_are_lost_and_not_empty(read):
         ("[" * 100_000, "nested too deeply"),
         ('{"data": [{"frameData": {"pointCloud": [[1, "two", 3, 4]]}}]}', "entry 1 of its data"),
         (TEXTS["replay"][1].replace("255.0", "oops", 1), "not valid JSON at 'oops"),
+        ("".join(TEXTS["replay"][1].split()).replace('frameNum":9', 'frameNum":?'), "not valid JSON"),
         (TEXTS["replay"][1] * 2, "more than one JSON document"),
         ('{"cfg": "' + "x" * 2**21, "over 1 MiB"),
     ],
-    ids=["empty", "other", "nested", "text", "invalid", "two", "long"],
+    ids=["empty", "other", "nested", "text", "invalid", "invalid and compact", "two", "long"],
 )
 def test_json_that_cannot_be_read_is_refused_by_its_cause(read, monkeypatch, text, cause):
     monkeypatch.setattr(replays, "MAX_VALUE_CHARACTERS", 2**20)
