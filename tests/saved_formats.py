@@ -1,6 +1,7 @@
 """Writes a recording as ROS and TI's visualizers save one. The benchmark of the readers uses this too."""
 
 import json
+from functools import cache
 
 import numpy as np
 
@@ -79,14 +80,21 @@ def _fields(rows):
     return [(name, offset, TYPE_CODES[kind.str[1:]]) for name, (kind, offset) in rows.dtype.fields.items()]
 
 
+@cache
+def _types(is_ros1):
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
+    store.register(get_types_from_msg(SCAN_DEFINITION, SCAN))
+    return store
+
+
 def write_bag(path, topics, *, stamp=lambda time: time, frame_id=lambda index: "ti_mmwave", mcap=False):
     """A ROS 1 bag if `path` ends in .bag, or else a ROS 2 folder. A topic has `clouds` or `scans`."""
     from rosbags import rosbag1, rosbag2
-    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     is_ros1 = path.suffix == ".bag"
-    store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
-    store.register(get_types_from_msg(SCAN_DEFINITION, SCAN))
+    store = _types(is_ros1)
     types, serialize = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
     storage = rosbag2.StoragePlugin.MCAP if mcap else rosbag2.StoragePlugin.SQLITE3
     with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=storage) as bag:

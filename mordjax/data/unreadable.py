@@ -77,6 +77,8 @@ def packets_as_text(top: bytes) -> str | None:
 
 def describe_unreadable(top: bytes, suffix: str) -> str | None:
     """What a file that begins with `top` is, and the fix. None where its own reader knows better."""
+    if re.match(rb"(?s)\x89MCAP.{16}ros1", top):
+        return "is an MCAP file of ROS 1 messages. Give the bag that it was made from."
     for pattern, (kind, *suffixes) in _MISNAMED.items():
         if re.search(pattern, top):
             fix = "Unpack it first" if suffix == ".gz" else f"End its name in {suffixes[0]}"

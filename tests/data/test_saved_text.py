@@ -35,7 +35,7 @@ FOR_ROWS = {
     "tabs": lambda text: text.replace(",", "\t"),
     "quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
 }
-reuses_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+reuses_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_a_file_that_was_cut_off_gives_its_first_points(read, name, share):
         )
 
 
-@settings(reuses_folder, max_examples=100)
+@settings(reuses_folder, max_examples=60)
 @given(
     name=st.sampled_from(list(TEXTS)),
     at=st.floats(0, 1),

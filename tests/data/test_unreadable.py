@@ -1,6 +1,7 @@
 import base64
 import io
 import pickle
+import struct
 
 import numpy as np
 import pytest
@@ -51,6 +52,7 @@ KINDS = {
     "pointer.dat": ("version https://git-lfs.github.com/spec/v1\nsize 9\n", "Git LFS"),
     "profile.cfg": ("frameCfg 0 2 96 0 55 1 0\n", "configuration"),
     "capture.txt": (STREAM, r"raw capture.*\.dat"),
+    "old.mcap": (b"\x89MCAP0\r\n\x01" + struct.pack("<QI4sI", 12, 4, b"ros1", 0), "ROS 1 messages"),
     "run.bag.active": (b"#ROSBAG V2.0\n", "ROS 1 bag.*reindex"),
     "replay.txt": (TEXT_FORMATS["replay"][1](scene()), r"replay.*\.json"),
     "echo.dat": (TEXT_FORMATS["scan blocks"][1](scene()), r"ROS messages.*\.txt"),
