@@ -18,7 +18,13 @@ from mordjax.data.containers import table_from_npy, table_from_workbook
 from mordjax.data.interpreting import interpret
 from mordjax.data.replays import read_replay
 from mordjax.data.ros_messages import Messages, recording_from_messages
-from mordjax.data.rostopic import TOP_BYTES, open_bytes, read_printed_messages
+from mordjax.data.rostopic import (
+    TOP_BYTES,
+    open_bytes,
+    read_printed_messages,
+    scans_from_table,
+    tabulates_scans,
+)
 from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
 from mordjax.data.units import parse_units
@@ -60,19 +66,19 @@ def _read_table(parse: Callable[[Any, Sequence[str]], Table], source: Any, optio
     name = str(source) if isinstance(source, Path) else type(source).__name__
     with _naming(name):
         table = parse(source, options.columns)
+        if tabulates_scans(table.names):
+            return _read_ros(scans_from_table(table), name, options)
         return interpret(table, parse_units(options.units), name, options.frame_period)
 
 
-def _read_ros(messages: Messages, path: Path, options: ReadOptions) -> Recording:
+def _read_ros(messages: Messages, name: str, options: ReadOptions) -> Recording:
     sensor = (options.topic or "").partition("@")[2]
-    return recording_from_messages(
-        messages, sensor, parse_units(options.units), str(path), options.frame_period
-    )
+    return recording_from_messages(messages, sensor, parse_units(options.units), name, options.frame_period)
 
 
 def _read_bag(path: Path, options: ReadOptions) -> Recording:
     with _naming(str(path), "a ROS bag"):
-        return _read_ros(read_bag(path, (options.topic or "").partition("@")[0]), path, options)
+        return _read_ros(read_bag(path, (options.topic or "").partition("@")[0]), str(path), options)
 
 
 def _read_text(path: Path, options: ReadOptions) -> Recording:
@@ -80,7 +86,7 @@ def _read_text(path: Path, options: ReadOptions) -> Recording:
     top = _top_of(path)
     with _naming(str(path), "text"):
         if not options.columns and (messages := read_printed_messages(path, top)):
-            return _read_ros(messages, path, options)
+            return _read_ros(messages, str(path), options)
         recording = _read_table(table_from_text, path, options)
         # Rows of bytes can pass for ready-made features.
         if not recording.has_points and (fault := packets_as_text(top)):

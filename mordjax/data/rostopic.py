@@ -16,7 +16,6 @@ from mordjax.data.columns import feature_name, understand
 from mordjax.data.point_logs import check_size, check_text_size
 from mordjax.data.ros_messages import Cloud, CloudLayout, Messages, channel_fields, gather_clouds
 from mordjax.data.tables import Table
-from mordjax.data.text import table_from_text
 from mordjax.errors import MordjaxError
 from mordjax.recording import has_points
 from mordjax.recording.notes import Note
@@ -42,9 +41,7 @@ def open_bytes(path: Path) -> BufferedIOBase:
 
 
 def read_printed_messages(path: Path, top: bytes) -> Messages | None:
-    """The messages in a text that begins with `top`, or None if it holds no `RadarScan` or `PointCloud2`."""
-    if _tabulates_scans(top):
-        return _scans_from_table(table_from_text(path, None))
+    """The messages in a text that begins with `top`, or None if it is no more than a table."""
     if b"field.point_step" in top.lower():
         return gather_clouds(_cloud_rows(path))
     if _CLOUD_BLOCK.search(top):
@@ -52,16 +49,11 @@ def read_printed_messages(path: Path, top: bytes) -> Messages | None:
     return _scans_from_blocks(path) if _SCAN_BLOCK.search(top) else None
 
 
-def _tabulates_scans(top: bytes) -> bool:
-    """Whether it has a row for each `RadarScan`. With a frame column of its own, it is a plain table."""
-
-    def is_header(cells: list[str]) -> bool:
-        names = _field_names(cells)
-        is_scan = "point_id" in names and has_points(names) and any(map(_HEADER_FIELD.match, names))
-        return is_scan and all(understand(cell).channel != "frame" for cell in cells)
-
-    lines = top.decode("utf-8-sig", "replace").splitlines() if b"header" in top.lower() else []
-    return find_row(lines, is_header) is not None
+def tabulates_scans(columns: Sequence[str]) -> bool:
+    """Whether a table has a row for each `RadarScan`. With a frame column of its own, it is a plain table."""
+    names = _field_names(columns)
+    is_scan = "point_id" in names and has_points(names) and any(map(_HEADER_FIELD.match, names))
+    return is_scan and all(understand(column).channel != "frame" for column in columns)
 
 
 def _field_names(columns: Sequence[str]) -> list[str]:
@@ -72,7 +64,7 @@ def _field_names(columns: Sequence[str]) -> list[str]:
 
 
 @np.errstate(all="ignore")
-def _scans_from_table(table: Table) -> Messages:
+def scans_from_table(table: Table) -> Messages:
     places = {name: index for index, name in enumerate(_field_names(table.names))}
     fields = channel_fields(places)
     point_ids = table.numbers(places["point_id"])

@@ -1,11 +1,13 @@
 """The text that ROS prints, and the replays of TI's visualizers."""
 
 import gzip
+import io
 import json
 import re
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -106,6 +108,7 @@ def test_the_table_that_bagpy_makes_of_scans_is_turned_too_unless_it_has_a_frame
             ",".join(map(str, [time / 1e9, *divmod(time, 10**9), *map(fields.get, rows[0].split(",")[3:])]))
         )
     assert_same(read("\n".join(rows), ".csv"), SCENE)
+    assert_same(read_recording(pd.read_csv(io.StringIO("\n".join(rows)))), SCENE)
     numbers = ["frame", *np.repeat(SCENE.frame_numbers, SCENE.counts)]
     table = read("\n".join(f"{number},{row}" for number, row in zip(numbers, rows, strict=True)), ".csv")
     np.testing.assert_array_equal(table.channels["x"], SCENE.channels["y"])
