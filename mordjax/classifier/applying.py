@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker, activity
+from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker, activity, renumbered
 from mordjax.classifier.network import Inputs
 from mordjax.classifier.predictor import PathLike, Predictor, was_learned
 from mordjax.classifier.scores import LEARNED, MAYBE_LEARNED, NOT_LEARNED, Score, Scorer
 from mordjax.data import Dataset, Timeline, load_dataset
+from mordjax.data.defaults import at_one_rate
 from mordjax.features import featurize
 from mordjax.recording import Recording
+from mordjax.recording.rates import rate_change, resample
 from mordjax.runtime import setup
 
 
@@ -19,6 +21,12 @@ def find_events(
 ) -> list[Event]:
     """What an `EventStream` gives for the same frames."""
     model.threshold(reject)
+    events = _events(model, resample(recording, model.frame_period), reject, rules)
+    change = rate_change(recording, model.frame_period)
+    return renumbered(events, change, int(recording.frame_numbers[-1])) if events else []
+
+
+def _events(model: Predictor, recording: Recording, reject: float | None, rules: EventRules) -> list[Event]:
     frames = list(
         zip(recording.frame_numbers.tolist(), activity(recording, model.channels).tolist(), strict=True)
     )
@@ -75,7 +83,7 @@ def evaluate_recordings(model: Predictor, data: Dataset) -> tuple[Score, ...]:
     data = data.subset(i for i, entry in enumerate(data.entries) if entry.classes)
     if not len(data):
         return ()
-    timeline = Timeline(data, model.window)
+    timeline = Timeline(at_one_rate(data, model.frame_period), model.window)
     scorer = Scorer(
         timeline, Inputs(featurize(model.featurizer, timeline.recordings), timeline.lengths), model.classes
     )

@@ -21,7 +21,9 @@ from mordjax.features.featurizers import BUILT_IN, BuiltInFeaturizer
 from mordjax.features.probe import probe_points
 from mordjax.models import MLP, TCN, Conv1D, Head, PointNet
 from mordjax.models.networks import Ensemble, make_recogniser
-from mordjax.recording import UNITS
+from mordjax.recording import FRAME_PERIOD, UNITS
+from mordjax.recording.clock import AssumedPeriod
+from mordjax.recording.rates import is_known
 from mordjax.runtime import get_program
 from mordjax.training import Memento
 
@@ -53,6 +55,7 @@ def describe(model: Predictor) -> dict[str, Any]:
         "keeps_empty_frames": model.keeps_empty_frames,
         "events": model.event_rules._asdict(),
         "frame_period": model.frame_period,
+        "frame_period_known": is_known(model.frame_period),
         "channels": {name: UNITS.get(name) for name in model.channels},
         "features": _describe_features(frame_featurizer(model.featurizer)),
         "scaling": _lists(model.network.scaler),
@@ -139,7 +142,7 @@ def rebuild(
         replace(blank, params=weights[0], state=weights[1], scaler=scaler),
         Memento(SourceStats(**source), origin),
         NOVELTIES[described["novelty"]](**tree["novelty"]),
-        described["frame_period"],
+        _frame_period(described),
         described["temperature"],
         tree.get("familiar"),
         tuple(_score(score) for score in described["scores"]),
@@ -151,6 +154,12 @@ def rebuild(
         EventRules(**described["events"]),
         tree.get("learned"),
     )
+
+
+def _frame_period(described: dict[str, Any]) -> float:
+    """Where a model does not say, the default period may well have been assumed."""
+    period = described["frame_period"]
+    return period if described.get("frame_period_known", period != FRAME_PERIOD) else AssumedPeriod(period)
 
 
 def _from_version_1(described: dict[str, Any], tree: dict[str, Any], like: Any) -> tuple[Any, Any]:

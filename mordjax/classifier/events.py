@@ -12,6 +12,7 @@ from mordjax.data.frames import stretches
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.counters import MAX_GAP_SECONDS
+from mordjax.recording.rates import RateChange
 
 STRAY_SHARE = 0.05
 """A frame with fewer points than all but this share of the training frames may hold only stray ones."""
@@ -28,6 +29,16 @@ class Event(NamedTuple):
     """The number of its last frame."""
     label: str
     confidence: float
+
+
+def renumbered(events: list[Event], change: RateChange | None, latest: int) -> list[Event]:
+    """Events in resampled frames, with the radar's own frame numbers. `latest` is one of those."""
+    if change is None:
+        return events
+    return [
+        e._replace(start=change.old_number(e.start, latest), end=change.old_number(e.end, latest))
+        for e in events
+    ]
 
 
 class EventRules(NamedTuple):

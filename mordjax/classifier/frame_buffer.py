@@ -58,6 +58,8 @@ class FrameBuffer:
     ) -> None:
         setup()
         self.model, self.frame_period, self._threshold = model, frame_period, model.threshold(reject)
+        self.radar_period = frame_period
+        """It differs from `frame_period` where the frames were resampled on their way here."""
         self.notes: dict[str, str] = {}
         network, inner = model.network, frame_featurizer(model.featurizer)
         self._frames: deque[_Seen] = deque(maxlen=size)
@@ -144,7 +146,7 @@ class FrameBuffer:
     def _recording(self, frames: Sequence[Features]) -> Recording:
         offsets = np.cumsum([0, *(frame.shape[1] for frame in frames)])
         channels = dict(zip(self.model.channels, np.concatenate(frames, axis=1), strict=True))
-        return Recording(np.arange(len(frames)), offsets, channels, self.frame_period, NAME)
+        return Recording(np.arange(len(frames)), offsets, channels, self.radar_period, NAME)
 
     def _recognise(self, window: Features) -> tuple[str, float]:
         probabilities, novelty = map(np.asarray, self._judge(*self._weights, window))

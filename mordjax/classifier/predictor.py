@@ -25,6 +25,7 @@ from mordjax.features import ClipFeatures, Featurizer, ProfileFeatures, featuriz
 from mordjax.features.scene import featurizer_parts
 from mordjax.recording import Recording
 from mordjax.recording.notes import Note
+from mordjax.recording.rates import RateChange, is_known, original, original_rows, periods_differ, resample
 from mordjax.runtime import setup
 from mordjax.training import Memento
 
@@ -32,7 +33,6 @@ PathLike = str | os.PathLike[str]
 Readable = Recording | PathLike | Any
 """Anything that `read_recording` reads."""
 
-PERIOD_TOLERANCE = 0.15
 LONG_CLIP = 2
 """A recording this many times longer than the longest event is refused as a clip."""
 
@@ -152,12 +152,16 @@ class Predictor:
 
     def check_frame_period(self, seconds: float) -> list[Note]:
         """A window is counted in frames, so at another frame rate every motion looks different."""
-        if abs(seconds - self.frame_period) <= PERIOD_TOLERANCE * max(seconds, self.frame_period):
+        if not periods_differ(seconds, self.frame_period):
             return []
-        text = (
-            f"it has a frame every {seconds:g} s, but the model learned from one every "
-            f"{self.frame_period:g} s. Use the same radar settings for both."
-        )
+        own, learned = (f"{p:g} s" + " (assumed)" * (not is_known(p)) for p in (seconds, self.frame_period))
+        text = f"it has a frame every {own}, but the model learned from one every {learned}"
+        if change := RateChange.between(seconds, self.frame_period):
+            text += f", so {change.describe()}. The same radar settings for both would be better."
+        elif is_known(seconds):
+            text += ". Use the same radar settings for both."
+        else:
+            text += ". Give its frame_period."
         return [Note(text, "out of range", "frame_period")]
 
     def probabilities(self, logits: Any) -> Any:
@@ -189,6 +193,7 @@ class Predictor:
 
     def check_length(self, recording: Recording) -> list[Note]:
         """Raise if a recording holds no example, and note what has no answer."""
+        recording = resample(recording, self.frame_period)
         if self.is_clips:
             longest = self.event_rules.max_frames // 2
             text = f"it has {len(recording):,} frames, and the longest clip in training had {longest:,}"
@@ -224,14 +229,21 @@ class Predictor:
     ) -> list[tuple[Any, ...]]:
         """For each recording: the number of each example's last frame, and then what `judge` gives."""
         setup()
+        recordings = [resample(recording, self.frame_period) for recording in recordings]
         timeline = Timeline(
             Dataset(tuple(Entry(recording).without_labels() for recording in recordings)), self.window
         )
         frames, examples = featurize(self.featurizer, recordings), timeline.examples(timeline.starts)
         judged = self.network.score(frames, timeline.starts, judge, embeddings, timeline.lengths)
-        numbers = timeline.numbers[examples.last]
-        edges = np.searchsorted(examples.recording, np.arange(1, len(recordings)))
-        return list(zip(*(np.split(column, edges) for column in (numbers, *judged)), strict=True))
+        rows = [original_rows(recording) for recording in recordings]
+        numbers = np.concatenate(
+            [original(r).frame_numbers[own] for r, own in zip(recordings, rows, strict=True)]
+        )
+        # A frame that was repeated is answered once, as it is in a stream.
+        is_last = np.concatenate([np.diff(own, append=-1) != 0 for own in rows])[examples.last]
+        edges = np.searchsorted(examples.recording[is_last], np.arange(1, len(recordings)))
+        columns = (np.split(column[is_last], edges) for column in (numbers[examples.last], *judged))
+        return list(zip(*columns, strict=True))
 
 
 def was_learned(model: Predictor, recordings: Sequence[Recording]) -> NDArray[np.bool_]:
@@ -242,6 +254,7 @@ def was_learned(model: Predictor, recordings: Sequence[Recording]) -> NDArray[np
 
 def content_id(recording: Recording, channels: Sequence[str]) -> NDArray[np.uint32]:
     """Two numbers that are equal for copies of a recording, whatever their names and other channels."""
+    recording = original(recording)
     if channels or recording.profile is None:
         values = recording.channels.get(channels[0] if channels else "", np.zeros(0, np.float32))
     else:

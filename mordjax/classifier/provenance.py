@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 import jax
-import numpy as np
 
 from mordjax.data.dataset import Dataset, Selection, natural_order
-from mordjax.recording import Recording
+from mordjax.recording import FRAME_PERIOD, Recording
+from mordjax.recording.rates import is_known, usual_known_period
 from mordjax.version import __version__
 
 
@@ -20,7 +20,10 @@ def place_name(data: Dataset, selection: Selection) -> str:
 
 
 def usual_period(recordings: Sequence[Recording]) -> float:
-    return float(np.quantile([recording.frame_period for recording in recordings], 0.5, method="lower"))
+    """It is only assumed where that of most recordings is."""
+    periods = [recording.frame_period for recording in recordings]
+    known = usual_known_period(periods) if 2 * sum(map(is_known, periods)) >= len(periods) else None
+    return float(known) if known else FRAME_PERIOD
 
 
 def provenance(learned: Dataset, **settings: Any) -> dict[str, Any]:

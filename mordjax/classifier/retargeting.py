@@ -20,6 +20,7 @@ from mordjax.classifier.scores import LEARNED, MARKED, UNSEEN_LABELS, Scorer
 from mordjax.data import Dataset, Pair, Starts, Timeline
 from mordjax.data.conventions import settle_units
 from mordjax.data.dataset import Selection
+from mordjax.data.defaults import at_one_rate
 from mordjax.data.ranges import DataRanges
 from mordjax.data.splits import marked_parts, split_pair
 from mordjax.errors import MordjaxError
@@ -34,6 +35,7 @@ from mordjax.pipeline import Executor, PreparedRun
 from mordjax.pipeline.execute import has_diverged, without_scoring
 from mordjax.pipeline.prepare import check_seed
 from mordjax.pipeline.twins import describe_sides, twin_parts
+from mordjax.recording.rates import is_known, usual_known_period
 from mordjax.runtime import setup
 from mordjax.training import Method, Run, Task, Trained, get_method
 from mordjax.training.batching import Start
@@ -57,8 +59,13 @@ def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed:
     data = read_dataset(model, data).in_name_order()
     _, conventions = settle_units([entry.recording for entry in data.entries])
     pair, factors = Pair((), data.indices(target), "", place_name(data, target)), tuple(data.resolve(target))
+    notes = list(_departures(model, data.subset(pair.target)))
+    known = model.frame_period if is_known(model.frame_period) else None
+    periods = (
+        data.entries[row].recording.frame_period for row in pair.target if data.entries[row].split != "test"
+    )
+    data = at_one_rate(data, known or usual_known_period(periods) or model.frame_period)
     place = data.subset(pair.target)
-    notes = list(_departures(model, place))
 
     timeline, method = Timeline(data, model.window), _method(model)
     held_out = twin_parts(timeline, pair, factors, None, False, len(model.classes), seed).parts

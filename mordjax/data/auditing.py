@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
-from mordjax.data.defaults import needs_empty_frames
+from mordjax.data.defaults import at_one_rate, needs_empty_frames
 from mordjax.data.examples import UNLABELLED
 from mordjax.data.findings import Finding, found, frame_lengths, group_entries, listing, window_advice
 from mordjax.data.frames import WINDOW, Timeline, Window
@@ -17,6 +17,7 @@ from mordjax.data.profile_tables import bin_channels
 from mordjax.data.scenes import background_findings, placement_findings, profile_findings
 from mordjax.data.spelling import merged_spellings, similar_names
 from mordjax.recording.notes import Note
+from mordjax.recording.rates import is_known, periods_differ
 from mordjax.recording.stretch import BOUNDS, is_quantity
 
 GIVEAWAY, IGNORED_COLUMN = "giveaway", "ignored column"
@@ -58,6 +59,7 @@ def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
         data = data.with_empty_frames()
         message = "a class is mostly empty frames, so the empty frames of every recording count"
         findings.append(Finding("empty frames", False, message))
+    data = at_one_rate(data)
     timeline = Timeline(data, window)
     findings += [
         *_unnoticed(data),
@@ -83,7 +85,7 @@ def mismatch_notes(data: Dataset) -> list[str]:
         where += f" and {len(names) - 1:,} more" if names[1:] else ""
         more = f" `mordjax inspect` lists {len(others):,} more of this kind." if others else ""
         notes.append(f"Check the data{where}: {message.rstrip('?.')}.{more}")
-    return notes + _ignored_columns(data.entries)
+    return notes + _resampled(data.entries) + _ignored_columns(data.entries)
 
 
 def _unnoticed(data: Dataset) -> Iterator[Finding]:
@@ -163,8 +165,10 @@ def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
         yield from found("channels", True, message, lacking)
     by_period = group_entries(entries, lambda entry: float(f"{entry.recording.frame_period:.2g}"))
     usual, *others = sorted(by_period, key=lambda period: -len(by_period[period])) or [0.0]
-    for period in others:
+    for period in (period for period in others if periods_differ(period, usual)):
         message = f"frame_period is {period:g} s here and {usual:g} s elsewhere, so windows span other times"
+        if not all(is_known(entry.recording.frame_period) for entry in entries):
+            message += "; give every row its frame_period, and they are brought to one rate"
         yield from found("frame period", True, message, by_period[period])
 
 
@@ -237,6 +241,14 @@ def _reader_notes(entries: Sequence[Entry]) -> Iterator[Finding]:
         distinct = {id(entry): entry for _, entry in noted}.values()
         name = kind if kind in (*SUSPECT_KINDS, IGNORED_COLUMN) else "reading"
         yield from found(name, kind in SUSPECT_KINDS, message, distinct)
+
+
+def _resampled(entries: Sequence[Entry]) -> list[str]:
+    changed = [entry.recording for entry in entries if entry.recording.resampled_from]
+    if not changed:
+        return []
+    others = f" and {len(changed) - 1:,} more" if changed[1:] else ""
+    return [f"Brought to a frame every {changed[0].frame_period:g} s: {changed[0].name}{others}."]
 
 
 def _ignored_columns(entries: Sequence[Entry]) -> list[str]:

@@ -1,13 +1,15 @@
-"""What the data decides where the user says nothing: whether empty frames count, and the window."""
+"""What the data decides where the user says nothing: whether empty frames count, the rate and the window."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.frames import CLIP, MAX_WINDOW, WINDOW, Timeline, Window
 from mordjax.recording.log import EMPTY, LOST
+from mordjax.recording.rates import resample, usual_known_period
 from mordjax.recording.sheet import value_key
 
 EMPTY_SHARE = 0.8
@@ -31,8 +33,18 @@ def needs_empty_frames(dataset: Dataset) -> bool:
 
 
 def with_needed_empty_frames(dataset: Dataset) -> Dataset:
-    """The dataset as training sees it: with its empty frames if some class needs them."""
-    return dataset.with_empty_frames() if needs_empty_frames(dataset) else dataset
+    """The dataset as training sees it: with its empty frames if some class needs them, and at one rate."""
+    return at_one_rate(dataset.with_empty_frames() if needs_empty_frames(dataset) else dataset)
+
+
+def at_one_rate(dataset: Dataset, period: float | None = None) -> Dataset:
+    """With a frame every `period` seconds; by default, the usual period of the rows not marked test."""
+    entries = dataset.entries
+    period = period or usual_known_period(e.recording.frame_period for e in entries if e.split != "test")
+    if period is None:
+        return dataset
+    resampled = cache(partial(resample, period=period))  # Rows that share a recording keep sharing it.
+    return dataset.with_recordings([resampled(entry.recording) for entry in entries])
 
 
 def _frames_by_class(entry: Entry) -> Iterator[tuple[str, int, int]]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from mordjax.data.repeats import FrameSummaries, Positions, first_occurrences
 from mordjax.recording import Recording
+from mordjax.recording.profile import latest_rows
+from mordjax.recording.rates import original, original_rows
 
 _SAMPLED_BINS = tuple(f"bin{index}" for index in range(16))
 
@@ -31,21 +33,25 @@ def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> O
 
     Copies are compared in the `channels` that all the recordings have.
     """
-    if not channels and all(recording.profile for recording in recordings):
-        recordings, channels = _profiles_as_points(recordings), _SAMPLED_BINS
     # Rows that name one file share its arrays, which are then looked at once.
     by_arrays = defaultdict(list)
     for row, recording in enumerate(recordings):
         if len(recording):
             arrays = (recording.offsets, *map(recording.channels.get, channels))
             by_arrays[tuple(map(id, arrays))].append(row)
-    if not by_arrays or not channels:
-        return Overlaps([], {}, {}, 0)
     rows = list(by_arrays.values())
     distinct = [recordings[same[0]] for same in rows]
-    lengths = [len(recording) for recording in distinct]
-    offsets, owner = np.cumsum([0, *lengths]), np.repeat(np.arange(len(rows)), lengths)
-    ids = _joined(_first_copies(distinct, channels, owner), *_shared_in_files(distinct, offsets))
+    # Resampling can leave two copies of a stretch with different frames, so they are compared as they were.
+    originals = list(map(original, distinct))
+    if not channels and all(recording.profile for recording in recordings):
+        originals, channels = _profiles_as_points(originals), _SAMPLED_BINS
+    if not by_arrays or not channels:
+        return Overlaps([], {}, {}, 0)
+    offsets, owner = _end_to_end(originals)
+    ids = _joined(_first_copies(originals, channels, owner), *_shared_in_files(originals, offsets))
+    if any(recording.resampled_from for recording in distinct):
+        ids = _resampled_ids(ids, offsets, distinct)
+        offsets, owner = _end_to_end(distinct)
     copies = np.flatnonzero(ids != np.arange(len(ids)))
     involved = {*np.unique(owner[np.r_[copies, ids[copies]]]).tolist()}
     involved |= {i for i, same in enumerate(rows) if len(same) > 1}
@@ -60,6 +66,25 @@ def find_overlaps(recordings: Sequence[Recording], channels: Sequence[str]) -> O
                 shifts.update(placed)
     frame_ids = {row: ids[offsets[i] : offsets[i + 1]] for i in involved for row in rows[i]}
     return Overlaps(clusters, shifts, frame_ids, len(ids))
+
+
+def _end_to_end(recordings: Sequence[Recording]) -> tuple[Positions, Positions]:
+    """Where each recording's frames begin among them all, and each frame's recording."""
+    lengths = [len(recording) for recording in recordings]
+    return np.cumsum([0, *lengths]), np.repeat(np.arange(len(lengths)), lengths)
+
+
+def _resampled_ids(ids: Positions, offsets: Positions, recordings: Sequence[Recording]) -> Positions:
+    """From the original frames' ids. A frame that was left out counts as the one that stands for it."""
+    kept, standing, start = [], [], 0
+    for first, stop, recording in zip(offsets, offsets[1:], recordings, strict=False):
+        rows = original_rows(recording)
+        kept.append(first + rows)
+        standing.append(start + latest_rows(rows, np.arange(stop - first)))
+        start += len(rows)
+    frames, originals = np.arange(start), np.concatenate(kept)
+    is_copy = ids[originals] != originals
+    return _joined(frames.copy(), frames[is_copy], np.concatenate(standing)[ids[originals[is_copy]]])
 
 
 def _profiles_as_points(recordings: Sequence[Recording]) -> list[Recording]:

@@ -72,6 +72,8 @@ class Recording:
     """A row for each of its frames, where the radar sent one."""
     background: "Recording | None" = field(default=None, repr=False)
     """The same place with nothing in it."""
+    resampled_from: "tuple[Recording, NDArray[np.intp]] | None" = field(default=None, repr=False)
+    """Where it was brought to another frame rate: what it was, and each of its frames' position there."""
 
     @classmethod
     def from_points(
@@ -190,7 +192,8 @@ class Recording:
     def frames(self) -> Iterator[Frame]:
         for row, (start, stop) in enumerate(pairwise(self.offsets)):
             channels = {key: values[start:stop] for key, values in self.channels.items()}
-            yield Frame(int(self.frame_numbers[row]), channels, self.profile and self.profile.at(row))
+            profile = self.profile and self.profile.at(row)
+            yield Frame(int(self.frame_numbers[row]), channels, profile, self.file_log.step)
 
     @property
     def file(self) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mordjax.data import Dataset, Window
 from mordjax.data.dataset import Selection
+from mordjax.data.defaults import at_one_rate
 from mordjax.errors import MordjaxError
 from mordjax.pipeline import prepare_dataset
 from mordjax.pipeline.prepare import MethodUnsuited, settle_window
@@ -42,7 +43,7 @@ def plan_study(
     The arguments are the options of `mordjax study`.
     """
     setup()
-    dataset = prepare_dataset(data, channels).dataset
+    dataset = at_one_rate(prepare_dataset(data, channels).dataset)
     if vary is None:
         pairing = {
             "within": within,
