@@ -5,10 +5,15 @@ import re
 import secrets
 import shutil
 import tempfile
+import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mordjax.errors import FileInUseError, MordjaxWarning
+
+RETRY_SECONDS = (0.01, 0.05, 0.2, 0)  # On Windows, a virus scanner holds each new file for a moment.
 NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
@@ -39,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, temporary)
-        temporary.replace(path)
+        _replace(temporary, path)
     except OSError as error:
         if error.errno and str(error.filename or temporary) == str(temporary):
             error.filename = str(path)  # A full disk names no file, and the temporary one means nothing.
@@ -48,10 +53,33 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def _replace(temporary: Path, path: Path) -> None:
+    for pause in RETRY_SECONDS:
+        try:
+            temporary.replace(path)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    raise FileInUseError(
+        f"{path} is open in another program, such as Excel, or is read-only. Close it and try again."
+    )
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write a whole file, text as UTF-8, so that a crash leaves either the old one or the new one."""
     with replacing(path) as temporary:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_or_keep_beside(path: Path, content: str | bytes) -> None:
+    """As `write_atomically`, for one of many results: a file that is in use must not cost the others."""
+    try:
+        write_atomically(path, content)
+    except FileInUseError:
+        copy = path.with_stem(f"{path.stem}-new-{time.strftime('%Y%m%d-%H%M%S')}")
+        write_atomically(copy, content)
+        message = f"{path} is open in another program, and is out of date. The new one is {copy}."
+        warnings.warn(message, MordjaxWarning, stacklevel=2)
 
 
 def check_room(folder: Path, size: int) -> None:

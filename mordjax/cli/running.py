@@ -3,11 +3,14 @@
 import atexit
 import errno
 import gc
+import io
 import sys
+import warnings
+from typing import Any
 
 import typer
 
-from mordjax.errors import MordjaxError
+from mordjax.errors import MordjaxError, MordjaxWarning
 
 FIXES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), ". Free some space, and run the command again."),
@@ -15,11 +18,31 @@ FIXES = {
 }
 
 
+def _write_any_text() -> None:
+    """Redirected output is UTF-8, like our files. The locale's code page could not hold every label."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _show_our_warnings_as_notes() -> None:
+    usual = warnings.formatwarning
+
+    def format_warning(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> str:
+        return (
+            f"note: {message}\n" if category is MordjaxWarning else usual(message, category, *place, **more)
+        )
+
+    warnings.formatwarning = format_warning
+
+
 def run(program: typer.Typer) -> None:
     """Run a command line, turning bad input and file-system failures into one line on stderr."""
     # Importing and tracing make many objects that last, and collecting them again and again takes a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _write_any_text()
+    _show_our_warnings_as_notes()
     try:
         program()
     except MordjaxError as error:

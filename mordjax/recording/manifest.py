@@ -30,6 +30,7 @@ from mordjax.recording.manifest_file import (
 from mordjax.recording.manifest_file import is_manifest as is_manifest
 from mordjax.recording.sheet import spelling_key, value_key
 from mordjax.recording.stretch import BOUNDS, Bound, are_bounds, parse_bound
+from mordjax.recording.waiting import append_or_wait, waiting_rows
 
 LOCK_SECONDS = 30
 
@@ -61,7 +62,10 @@ class ManifestRow:
 
 def read_manifest(path: Path) -> list[ManifestRow]:
     """The rows of a manifest, with labels and values as they are spelt. A `Dataset` merges spellings."""
-    return _checked_rows(path, read_sheet(path))
+    sheet = read_sheet(path)
+    if waiting := waiting_rows(path, sheet):
+        sheet = parse_sheet(path, with_rows(sheet, waiting))
+    return _checked_rows(path, sheet)
 
 
 def check_new_row(path: Path, row: Mapping[str, str], background: bool = False) -> None:
@@ -103,7 +107,7 @@ def append_row(manifest_path: Path, row: Mapping[str, str]) -> None:
     manifest_path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(manifest_path.with_name(f".{manifest_path.name}.lock"), timeout=LOCK_SECONDS):
-            write_atomically(manifest_path, with_rows(sheet_to_extend(manifest_path), [row]))
+            append_or_wait(manifest_path, row)
     except Timeout:
         raise MordjaxError(f"{manifest_path} is locked by another program. Close it and try again.") from None
 

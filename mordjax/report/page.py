@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from jinja2 import Template
 
 from mordjax.errors import MordjaxError
-from mordjax.files import write_atomically
+from mordjax.files import write_or_keep_beside
 from mordjax.report import tables
 from mordjax.report.classes import class_files
 from mordjax.report.folder import archive_path
@@ -41,10 +42,11 @@ def write_report(results: Results, folder: Path | str, figures: str = "svg") -> 
     ]
     drawn = list(draw_figures(results, {"svg", figures, *(path.suffix[1:] for path in earlier)}))
     for path in earlier:
-        path.unlink(missing_ok=True)
+        with suppress(PermissionError):  # A PDF viewer has it open.
+            path.unlink(missing_ok=True)
     for figure in drawn:
         for form, content in figure.files.items():
-            write_atomically(folder / "figures" / f"{figure.name}.{form}", content)
+            write_or_keep_beside(folder / "figures" / f"{figure.name}.{form}", content)
     failed = results.runs[results.runs["status"] != "ok"]
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     page = Template(template, autoescape=True, trim_blocks=True).render(
@@ -59,20 +61,20 @@ def write_report(results: Results, folder: Path | str, figures: str = "svg") -> 
         failed=_failed(failed.head(MAX_FAILED), list(results.pairs) if results.varies else ["method"]),
         settings={name: json.dumps(v, ensure_ascii=False) for name, v in results.index["settings"].items()},
     )
-    write_atomically(folder / "report.html", page)
+    write_or_keep_beside(folder / "report.html", page)
     return folder / "report.html"
 
 
 def _write_csvs(results: Results, folder: Path) -> None:
     rows = tables.as_csv(results.runs)
-    write_atomically(folder / "results.csv", rows)
+    write_or_keep_beside(folder / "results.csv", rows)
     if folder == results.folder:
-        write_atomically(archive_path(folder, results.index).with_suffix(".csv"), rows)
+        write_or_keep_beside(archive_path(folder, results.index).with_suffix(".csv"), rows)
     references = results.references().loc[:, "chance":]  # type: ignore[misc]
     marks = {"protocol": results.index["settings"]["protocol"], "simulated": results.index["simulated"]}
     statistics = {"summary": results.summary().join(references), "differences": results.differences()}
     for name, frame in (statistics | _class_files(results)).items():
-        write_atomically(folder / f"{name}.csv", tables.as_csv(frame.assign(**marks)))
+        write_or_keep_beside(folder / f"{name}.csv", tables.as_csv(frame.assign(**marks)))
 
 
 def _class_files(results: Results) -> dict[str, pd.DataFrame]:
@@ -100,8 +102,8 @@ def _write_tables(results: Results, table: pd.DataFrame, folder: Path) -> None:
         title, folds = f"{results.title}. {FOLDS_TITLE}", results.fold_table()
         markdown.append(tables.as_markdown(title, folds, []))
         latex.append(tables.as_latex(title, folds, []))
-    write_atomically(folder / "table.md", "\n".join(markdown))
-    write_atomically(folder / "table.tex", "\n".join(latex))
+    write_or_keep_beside(folder / "table.md", "\n".join(markdown))
+    write_or_keep_beside(folder / "table.tex", "\n".join(latex))
 
 
 def _first_tables(results: Results, table: pd.DataFrame) -> dict[str, str]:
