@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """Start from a cold compilation cache, leave the user's own alone, and compile as for short jobs."""
     gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.
+    config.addinivalue_line("markers", "posix: needs signals, limits or a shell, and is skipped on Windows")
     if hasattr(config, "workerinput"):  # The workers inherit this environment, and so share the cache.
         return
     cache, environment = tempfile.TemporaryDirectory(ignore_cleanup_errors=True), pytest.MonkeyPatch()
@@ -38,6 +39,11 @@ def pytest_collection_modifyitems(items):
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in SHARING_FOLDERS else item.path.stem))
     items.sort(key=lambda item: item.path.parent.name in QUICK_FOLDERS)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX signals, limits or a shell")
 
 
 def pytest_collection_finish():
@@ -68,6 +74,16 @@ def pad_to():
             patch.setattr(f"mordjax.training.{module}.round_up", lambda count: count + -count % size)
 
     return pad
+
+
+@pytest.fixture
+def symlinks(tmp_path_factory):
+    """For a test that makes symbolic links, which Windows allows only in developer mode."""
+    folder = tmp_path_factory.mktemp("links")
+    try:
+        (folder / "link").symlink_to(folder)
+    except OSError:
+        pytest.skip("symbolic links are not allowed here")
 
 
 @pytest.fixture

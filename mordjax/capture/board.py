@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from mordjax.capture.config import Config
-from mordjax.capture.dialogue import PROMPT
-from mordjax.capture.packets import PLATFORMS
+from mordjax.capture.dialogue import PROMPT, SINGLE_PORT_BAUD
+from mordjax.capture.packets import LOW_POWER_SDK, PLATFORMS, XWRL6432
 from mordjax.capture.ports import CLI_BAUD
 from mordjax.errors import MordjaxError
 
@@ -19,6 +19,9 @@ FAULTS = {
     "drop-bytes": "every fifth packet loses a byte",
     "stall": "the data stops after 20 packets",
     "unplug": "the ports vanish after 20 packets",
+    "low-power": "the board was left running with lowPowerCfg 1, and takes no commands",
+    "ignores-stop": "once started, the board takes no more commands",
+    "long-range": "packets carry the last subframe's index, and only 250 of the points that they count",
 }
 
 # Every family's commands together: enough to catch a misspelt line, not a .cfg for the wrong chain.
@@ -48,13 +51,16 @@ class Board:
         self.sdk = tuple(version.to_bytes(4))
         self.frame_period = frame_period
         self.faults = set(faults)
-        self.single_port = self.sdk[0] == 5
+        self.is_xwrl = self.sdk[0] >= LOW_POWER_SDK
+        self.single_port = platform == XWRL6432[1]
         self.cli_baud = CLI_BAUD
         self._data_baud = 921_600 if self.sdk < (4,) else 852_272 if self.sdk < (4, 4) else 3_125_000
+        if self.is_xwrl:
+            self._data_baud = SINGLE_PORT_BAUD
         self.running = True
         self.heard: list[str] = []
         """Every line received."""
-        self._dead = "no-prompt" in faults
+        self._dead = bool(self.faults & {"no-prompt", "low-power"})
         self._settings: dict[str, str] = {}
         self._first_settings: list[str | None] | None = None
 
@@ -80,7 +86,7 @@ class Board:
             name = "\xfe" + name
         if name not in _COMMANDS.split() or (name == "calibData" and "old-firmware" in self.faults):
             return f"'{name}' is not recognized as a CLI command"
-        counts = {"frameCfg": {4: 8, 5: 6}.get(self.sdk[0], 7), "channelCfg": 3, "baudRate": 1}
+        counts = {"frameCfg": {4: 8, 5: 6, 6: 6}.get(self.sdk[0], 7), "channelCfg": 3, "baudRate": 1}
         counts["configDataPort"] = 2
         sets_rate = name in ("baudRate", "configDataPort")
         if len(arguments) != counts.get(name, len(arguments)) or (sets_rate and not _is_rate(arguments[0])):
@@ -114,6 +120,9 @@ class Board:
         if not period:
             return "Error: Full configuration must be provided before sensor can be started\nError -1"
         self._first_settings, self.frame_period, self.running = fixed, period, True
+        # In low-power mode, TI's firmware deletes the task that reads commands.
+        is_low_power = self._settings.get("lowPowerCfg", "0").split()[-1] != "0"
+        self._dead = is_low_power or "ignores-stop" in self.faults
         return "Done"
 
 

@@ -46,7 +46,9 @@ class Config:
         if len(text) > MAX_CONFIG_BYTES:
             raise MordjaxError(f"{name} is over 1 MB, so it is not a radar's .cfg file.")
         lines = (" ".join(line.partition("%")[0].split()) for line in text.split("\n"))
-        commands = tuple(Command(number, line) for number, line in enumerate(lines, 1) if line)
+        commands = tuple(
+            Command(number, line) for number, line in enumerate(lines, 1) if line and line[0] not in "$#/"
+        )
         for number, line in commands:
             if not (line.isascii() and line.isprintable()) or len(line) > MAX_COMMAND_BYTES:
                 raise MordjaxError(
@@ -74,9 +76,14 @@ class Config:
         return self._last("dfeDataOutputMode") == [3]
 
     @property
-    def single_port(self) -> bool:
-        """Whether it is written for the xWRL family, which has one UART and its own frameCfg."""
+    def is_xwrl(self) -> bool:
+        """Whether it is written for the low-power xWRL family, which has its own frameCfg."""
         return len(self._last("frameCfg")) == 6
+
+    @property
+    def subframes(self) -> int:
+        count = sum(self._last("advFrameCfg")[:1])
+        return int(count) if self._advanced and count in (2, 3, 4) else 1
 
     @property
     def frame_period(self) -> float | None:
@@ -103,7 +110,7 @@ class Config:
     def range_bins(self) -> RangeBins | None:
         """From the chirp's slope and its samples. None where the .cfg lacks them, or has several chirps."""
         with suppress(MordjaxError, ValueError, IndexError, ArithmeticError):
-            if self.single_port:
+            if self.is_xwrl:
                 common, slope = self._last("chirpComnCfg"), self._last("chirpTimingCfg")[3]
                 samples, kilohertz = common[3], 100_000 / common[0]
             else:
@@ -137,6 +144,11 @@ class Config:
     def sends_profile(self) -> bool:
         """Whether guiMonitor asks for the range profile. The xWRL's 2 is another one, of minor motion."""
         return any(row[1:2] in ([1], [3]) for row in self._outputs)
+
+    @property
+    def skips_empty_frames(self) -> bool:
+        """Whether the board is silent in an empty scene: an xWRL sends no packet that has no record."""
+        return self.is_xwrl and any(not any(row[1:8] + row[11:]) for row in self._outputs[-1:])
 
     def baud(self, command: str) -> int | None:
         """The rate that `baudRate` or `configDataPort` sets."""

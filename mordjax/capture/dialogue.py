@@ -44,11 +44,19 @@ class Dialogue:
 
     def _find_prompt(self, rates: Collection[int]) -> None:
         # An empty line also clears stray bytes from the board's input.
+        is_sending = False
         for rate in [*rates] * 3:
             try_rate(self.port, rate)
             self._write("")
             if self._wait_for(_PROMPT, min(self.timeout / 3, 0.5)):
                 return
+            is_sending |= MAGIC in self._heard
+        if is_sending:
+            raise MordjaxError(
+                f"No prompt on {self.port.port}, though packets are coming. An xWRL board that was started "
+                f"with lowPowerCfg 1 takes no more commands. {RESET}, or leave out --config to listen. "
+                "On other boards, this is the data port, and not the CLI port."
+            )
         raise MordjaxError(
             f"No prompt on {self.port.port}. {RESET}, and check that this is its CLI port and that its "
             "jumpers are set to run, not to flash. If it is already sending, leave out --config to listen."

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mordjax.capture.decoder import Decoder
-from mordjax.capture.packets import Packet, to_channels
+from mordjax.capture.decoder import MAX_PACKET_BYTES, Decoder
+from mordjax.capture.other_files import SAMPLE_BYTES, what_it_is
+from mordjax.capture.packets import MAGIC, Packet, to_channels
 from mordjax.capture.profiles import ProfileDecoder, ProfileFormat
 from mordjax.capture.sidecar import read_sidecar
 from mordjax.errors import MordjaxError
@@ -32,7 +33,7 @@ def read_capture(path: str | Path, *, frame_period: float | None = None) -> Reco
     decoder = Decoder(config=config)
     counters, counts, blocks, records = _decode(path, decoder)
     profile = _profile(records, len(counters), decoder.profile_decoder) if decoder.has_profiles else None
-    if not (blocks or profile or is_empty_scene(decoder)):
+    if not (blocks or profile or decoder.is_empty_scene):
         raise MordjaxError(f"{path}: {decoder.problem()}")
 
     # A recording has one set of channels, so a packet whose record type was garbled cannot join it.
@@ -50,7 +51,7 @@ def read_capture(path: str | Path, *, frame_period: float | None = None) -> Reco
     notes += loss_notes(points, blank=0, corrupt=recording.dropped_points)
     kinds = np.where(counts, LOST, EMPTY)
     kinds[recording.frame_numbers] = HELD
-    log = FrameLog.of(counters, kinds, is_complete=True)
+    log = FrameLog.of(counters, kinds, is_complete=not decoder.skips_empty_frames)
     held = slice(None) if len(recording) == len(log) else recording.frame_numbers
     recording = replace(
         recording,
@@ -61,11 +62,6 @@ def read_capture(path: str | Path, *, frame_period: float | None = None) -> Reco
         profile=profile and profile.at(held),
     )
     return recording.with_empty_frames() if profile and not blocks else recording
-
-
-def is_empty_scene(decoder: Decoder) -> bool:
-    """Whether the radar sent frames and found nothing in them, as against keeping its points back."""
-    return decoder.packets > decoder.later_subframes and not decoder.points and not decoder.withheld
 
 
 def _profile(records: ProfileRecords, packets: int, decoder: ProfileDecoder) -> RangeProfile | None:
@@ -82,6 +78,13 @@ def _profile(records: ProfileRecords, packets: int, decoder: ProfileDecoder) -> 
     return RangeProfile(levels, decoder.ranges(form, levels.shape[1]))
 
 
+def _refuse_other_kinds(path: str | Path) -> None:
+    with open(path, "rb") as file:
+        sample = file.read(SAMPLE_BYTES)
+    if MAGIC not in sample and (cause := what_it_is(sample)):
+        raise MordjaxError(f"{path}: {cause}")
+
+
 def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[list[Block]], ProfileRecords]:
     """Each packet's frame number and count of points, the blocks of each layout, and the profiles."""
     records: ProfileRecords = {}
@@ -93,17 +96,26 @@ def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[
         while not final:
             final = not (data := file.read(CHUNK_BYTES))
             packets = decoder.split(data, final=final)
+            if not (decoder.packets or decoder.damaged) and (final or file.tell() == 2 * MAX_PACKET_BYTES):
+                _refuse_other_kinds(path)
             if decoder.points:  # Those that kept their points back were garbled after all.
                 packets = [packet for packet in packets if packet[2] or not packet[1]]
             groups: dict[object, dict[int, Packet]] = {}
+            layout = lacks_side = form = None
             for position, packet in enumerate(packets, len(counters)):
-                if packet[1] and packet[2]:
-                    groups.setdefault((packet[2], not packet[4]), {})[position] = packet
-                if packet[5]:
-                    records.setdefault(packet[5], {})[position] = packet[6]
-            for layout, group in groups.items():
+                if packet[2]:
+                    # Nearly every packet is like the one before, and comparing is quicker than hashing.
+                    if packet[2] is not layout or (not packet[5]) is not lacks_side:
+                        layout, lacks_side = packet[2], not packet[5]
+                        group = groups.setdefault((layout, lacks_side), {})
+                    group[position] = packet
+                if packet[6]:
+                    if packet[6] is not form:
+                        profiles = records.setdefault(form := packet[6], {})
+                    profiles[position] = packet[7]
+            for key, group in groups.items():
                 channels = to_channels(list(group.values()), decoder.doppler_step)
-                blocks.setdefault(layout, []).append((list(group), channels))
+                blocks.setdefault(key, []).append((list(group), channels))
             counters += [packet[0] for packet in packets]
             counts += [packet[1] if packet[2] else 0 for packet in packets]
     return np.array(counters, np.int64), np.array(counts, np.int64), list(blocks.values()), records

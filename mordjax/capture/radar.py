@@ -3,10 +3,10 @@
 import math
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import Path
 
 import serial
@@ -14,14 +14,14 @@ import serial
 from mordjax.capture.config import Config
 from mordjax.capture.decoder import Decoder
 from mordjax.capture.dialogue import RESET, SINGLE_PORT_BAUD, Dialogue
-from mordjax.capture.packets import MAGIC
 from mordjax.capture.ports import CLI_BAUD, find_ports, open_port, read_available, try_rate
-from mordjax.errors import MordjaxError
+from mordjax.capture.search import PortSearch, find_packets
+from mordjax.errors import MordjaxError, MordjaxWarning
 from mordjax.recording import Frame
 
 DATA_RATES = (3_125_000, 921_600, 852_272, SINGLE_PORT_BAUD, CLI_BAUD)
 TIMEOUT = 10.0
-WITHHELD_PACKETS = 10
+USELESS_PACKETS = 10
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Radar:
     version: Mapping[str, str] = field(default_factory=dict)
     first_bytes: bytes = b""
     silence: float = 0.0
-    """Seconds spent waiting since the last good packet."""
+    """Seconds spent waiting since the last good packet, for a board that owes one."""
 
     @property
     def frame_period(self) -> float | None:
@@ -44,9 +44,18 @@ class Radar:
 
     def frames(self) -> Iterator[Frame]:
         """Each frame as its packet completes, empty ones included, until the link fails."""
+        decoder, heard = self.decoder, time.monotonic()
         try:
             for data in self.chunks():
-                yield from self.decoder.feed(data) if data else self.decoder.pause()
+                if data:
+                    yield from decoder.feed(data)
+                    heard = time.monotonic()
+                    continue
+                yield from decoder.pause()
+                if self.frame_period and decoder.last_frame is not None:
+                    # Counted a little slowly, so as never to run ahead of the board's own counter.
+                    passed = int(0.9 * (time.monotonic() - heard) / self.frame_period)
+                    yield from decoder.unsent_frames(decoder.last_frame + passed)
         except MordjaxError:
             yield from self.decoder.flush()
             raise
@@ -59,7 +68,8 @@ class Radar:
             yield data
             if decoder.packets > packets:
                 packets, self.silence = decoder.packets, 0.0
-            is_useless = decoder.withheld >= WITHHELD_PACKETS and not (decoder.points or decoder.has_profiles)
+            is_useless = decoder.withheld >= USELESS_PACKETS and not (decoder.points or decoder.has_profiles)
+            is_useless |= decoder.damaged >= USELESS_PACKETS and decoder.is_other_firmware
             if is_useless or (self.silence > self.timeout and not packets):
                 raise MordjaxError(f"{self.port.port}: {decoder.problem()}")
             if self.silence > self.timeout:
@@ -70,7 +80,8 @@ class Radar:
                 )
             began = time.monotonic()  # A slow caller's time is not the radar's silence.
             data = read_available(self.port)
-            self.silence += time.monotonic() - began
+            if data or not decoder.skips_empty_frames:
+                self.silence += time.monotonic() - began
 
 
 @contextmanager
@@ -91,24 +102,49 @@ def open_radar(
         raise MordjaxError(f"The timeout is {timeout}. Give a number of seconds above 0.")
     with ExitStack() as stack:
         if config is None:
-            name = data_port or cli_port or find_ports(None, None)[1]
-            if not data_port and cli_port:
-                with suppress(MordjaxError):  # With no second port, it is a single-port device.
-                    name = find_ports(cli_port, None)[1]
-            rates = [baud] if baud else list(DATA_RATES)
-            radar = Radar(stack.enter_context(open_port(name)), Decoder(), timeout)
-            try_rate(radar.port, rates[0])
+            yield _listen(stack, cli_port, data_port, baud, timeout)
         else:
-            radar, rates = _start(stack, _runnable(config, skip or ()), cli_port, data_port, baud, timeout)
-        _find_packets(radar, rates)
-        yield radar
+            yield _start(stack, _runnable(config, skip or ()), cli_port, data_port, baud, timeout)
+
+
+def _listen(stack: ExitStack, cli: str | None, data: str | None, baud: int | None, timeout: float) -> Radar:
+    """On the data port. If that is silent, also on the CLI port, where an xWRL6432 sends."""
+
+    def search(name: str, rates: Sequence[int]) -> PortSearch:
+        port = stack.enter_context(open_port(name))
+        try_rate(port, baud or rates[0])
+        return PortSearch(port, [baud] if baud else rates)
+
+    def search_cli() -> PortSearch | None:
+        with suppress(MordjaxError):  # Another program may be configuring the board.
+            return search(cli, (SINGLE_PORT_BAUD, CLI_BAUD)) if cli and cli != data else None
+        return None
+
+    cli, data = (cli, data) if data else _both_ports(cli, None)
+    found = find_packets(search(data, DATA_RATES), timeout, None, search_cli)
+    return Radar(found.port, Decoder(), timeout, first_bytes=found.first_bytes)
+
+
+def _both_ports(cli: str | None, data: str | None) -> tuple[str, str]:
+    """As `find_ports`, but a port with no other beside it is both."""
+    try:
+        return find_ports(cli, data)
+    except MordjaxError:
+        if only := cli or data:
+            return only, only
+        raise
 
 
 def _runnable(path: str | Path, skip: Collection[str]) -> Config:
     """The .cfg as it will be sent, with skipped commands turned into comments."""
     config = Config.read(path)
-    skipped = {command.line for command in config.commands if command.name in skip}
-    lines = ("% " * (number in skipped) + line for number, line in enumerate(config.text.split("\n"), 1))
+    lines = config.text.split("\n")
+    for command in config.commands:
+        if command.name in skip:
+            lines[command.line - 1] = f"% {lines[command.line - 1]}"
+        elif command.name == "lowPowerCfg" and command.text != "lowPowerCfg 0":
+            lines[command.line - 1] = f"lowPowerCfg 0 % in place of: {command.text}"
+            _tell(f"lowPowerCfg 0 is sent for `{command.text}`, after which only a reset stops the board.")
     config = Config.parse("\n".join(lines), config.name)
     if not any(command.name == "sensorStart" for command in config.commands):
         raise MordjaxError(f"{path} has no sensorStart line, so the radar would send nothing. Add one.")
@@ -119,65 +155,60 @@ def _runnable(path: str | Path, skip: Collection[str]) -> Config:
 
 def _start(
     stack: ExitStack, config: Config, cli: str | None, data: str | None, baud: int | None, timeout: float
-) -> tuple[Radar, list[int]]:
-    """Send the .cfg. Returns the radar and the data rates to try, likeliest first."""
+) -> Radar:
+    """Send the .cfg, and wait for the packets."""
     decoder = Decoder(config=config)
     timeout = max(timeout, 3 * (config.frame_period or 0))
-    if config.single_port:
-        cli = data = cli or data or find_ports(None, None)[0]
-    cli, data = find_ports(cli, data)
+    given = data
+    cli, data = _both_ports(cli, data) if config.is_xwrl else find_ports(cli, data)
     port = stack.enter_context(open_port(cli))
     dialogue = Dialogue(port, timeout)
     # A single port keeps its raised rate from the last run.
-    dialogue.greet([CLI_BAUD, baud or config.baud("baudRate") or SINGLE_PORT_BAUD][: 1 + (cli == data)])
+    raised = baud or config.baud("baudRate") or SINGLE_PORT_BAUD
+    dialogue.greet([CLI_BAUD, raised] if cli == data or config.is_xwrl else [CLI_BAUD])
+
+    # The xWRL6844 has the same commands as the xWRL6432, and a second UART.
+    platform = dialogue.version.get("Platform", "").upper()
+    if platform.startswith("XWRL684"):
+        data = given or find_ports(cli, None)[1]
+    elif platform.startswith(("XWRL64", "XWRL14")) or (config.is_xwrl and not given):
+        if given not in (None, cli):
+            _tell(f"the {platform} sends on its CLI port, so {given} is not read.")
+        data = cli
 
     likely = baud or config.baud("configDataPort") or data_rate(dialogue.version)
     for command in config.commands:
-        if command.name == "sensorStart":
-            if data != port.port:  # Opened no sooner, so that it holds nothing from an earlier run.
+        if command.name == "sensorStart" and port is dialogue.port:
+            if data != cli:  # Opened no sooner, so that it holds nothing from an earlier run.
                 port = stack.enter_context(open_port(data))
                 try_rate(port, likely)
-            stack.callback(_stop, dialogue, "sensorStop 0" if config.single_port else "sensorStop")
+            stack.callback(_stop, dialogue, "sensorStop 0" if config.is_xwrl else "sensorStop")
         dialogue.send(config, command)
-    radar = Radar(port, decoder, timeout, config, dialogue.version, dialogue.unread() if cli == data else b"")
-    return radar, [port.baudrate] if baud or cli == data else list(dict.fromkeys([likely, *DATA_RATES]))
+    rates = [port.baudrate] if baud or cli == data else list(dict.fromkeys([likely, *DATA_RATES]))
+    search = PortSearch(port, rates, config.frame_period, dialogue.unread() if cli == data else b"")
+    first_bytes = find_packets(search, timeout, config).first_bytes
+    return Radar(port, decoder, timeout, config, dialogue.version, first_bytes)
 
 
 def _stop(dialogue: Dialogue, line: str) -> None:
     with suppress(MordjaxError):  # An unplugged board must not hide the error that ended the capture.
-        dialogue.ask(line, min(dialogue.timeout, 1))
+        reply = dialogue.ask(line, min(dialogue.timeout, 1))
+        if reply and "Done" not in reply:  # The first line after streaming often arrives garbled.
+            reply = dialogue.ask(line, min(dialogue.timeout, 1))
+        if "Done" not in (reply or ""):
+            _tell(f"the board did not answer `{line}`, and may still be running. {RESET} to start it again.")
+
+
+def _tell(message: str) -> None:
+    warnings.warn(message, MordjaxWarning, stacklevel=2)
 
 
 def data_rate(version: Mapping[str, str]) -> int:
     """The data port's rate for the firmware that gave this reply to `version`."""
     sdk = tuple(map(int, re.findall(r"\d+", version.get("mmWave SDK Version", ""))[:2]))
-    if not version.get("Platform", "").upper().startswith("AWR2"):
+    platform = version.get("Platform", "").upper()
+    if platform.startswith("XWRL"):
+        return SINGLE_PORT_BAUD
+    if not platform.startswith("AWR2"):
         return 921_600
     return 852_272 if () < sdk < (4, 4) else 3_125_000
-
-
-def _find_packets(radar: Radar, rates: list[int]) -> None:
-    """Try each rate until a magic word comes, giving each longer on every round."""
-    port, heard, noise = radar.port, radar.first_bytes, 0
-    deadline, switch, turns = time.monotonic() + radar.timeout, math.inf, count(1)
-    dwell = max(0.25, 1.5 * (radar.frame_period or 0))
-    while MAGIC not in heard:
-        now = time.monotonic()
-        if now > deadline and noise:
-            raise MordjaxError(
-                f"{port.port}: no packets. {noise:,} bytes came, but never TI's magic word, so suspect the "
-                f"baud rate (tried {', '.join(map(str, rates))}). Give the board's with --baud."
-            )
-        if now > deadline:
-            fix = "The board accepted the .cfg" if radar.config else "Start the sensor with --config"
-            raise MordjaxError(
-                f"{port.port}: no bytes in {radar.timeout:g} s. {fix}; check that this is the data port."
-            )
-        if now > switch:
-            turn = next(turns)
-            try_rate(port, rates[turn % len(rates)])
-            switch = math.inf
-            dwell *= 1 if turn % len(rates) else 2
-        if data := read_available(port):
-            heard, noise, switch = heard[-7:] + data, noise + len(data), min(switch, now + dwell)
-    radar.first_bytes = heard[heard.index(MAGIC) :]

@@ -13,7 +13,6 @@ from itertools import count
 from pathlib import Path
 
 from mordjax.capture import sidecar
-from mordjax.capture.files import is_empty_scene
 from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
 from mordjax.recording import Frame
@@ -97,7 +96,7 @@ class Recorder:
                 failure = f"Writing stopped: {error.strerror}."
             decoder.flush()
             # Only the end shows that a radar without points saw an empty scene, and did not keep them back.
-            if (decoder.points or decoder.has_profiles or is_empty_scene(decoder)) and not listing:
+            if (decoder.points or decoder.has_profiles or decoder.is_empty_scene) and not listing:
                 listing = pool.submit(self._list, path, radar)
             with suppress(OSError):
                 os.fsync(raw.fileno())
@@ -110,7 +109,7 @@ class Recorder:
                 f"{failure} The recording is kept in {path}, but add its row by hand: {unlisted}".lstrip()
             )
         if failure:
-            raise MordjaxError(f"{failure} The {decoder.packets:,} frames received are kept in {path}.")
+            raise MordjaxError(f"{failure} The {decoder.frame_count:,} frames received are kept in {path}.")
         return path
 
     def _create(self) -> tuple[Path, FileIO]:

@@ -1,69 +1,70 @@
-"""A radar on pseudo-terminals, which any serial program can open. Linux only."""
+"""A radar without hardware, which plays frames or a capture on two virtual ports."""
 
-import os
 import re
-import select
 import struct
 import sys
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from itertools import count
-from typing import Self
+from typing import Protocol, Self
 
 from mordjax.capture.board import Board
 from mordjax.capture.decoder import Decoder
-from mordjax.capture.packets import AWR2944, MAGIC, XWRL6432, encode_frame, encode_packet
+from mordjax.capture.formats import LONG_RANGE_POINTS
+from mordjax.capture.loopback import LoopbackLine
+from mordjax.capture.packets import (
+    AWR2944,
+    LOW_POWER_SDK,
+    MAGIC,
+    XWRL6432,
+    XWRL6844,
+    encode_frame,
+    encode_packet,
+)
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, Frame
 
 BURST_BYTES = 512  # One USB transfer.
 SETTLE_SECONDS = 0.1  # pyserial empties a port just after opening it.
 CATCH_UP_SECONDS = 0.03  # Making up for a longer hiccup of ours would overrun a blameless host.
-_TCGETS2 = 0x802C542A
+CHIPS = {"awr2944": AWR2944, "xwrl6432": XWRL6432, "xwrl6844": XWRL6844}
 _GARBLE = bytes(byte | 0x80 for byte in range(256))
 
 
-class _Line:
-    """The board's end of one UART. Like a real one, it never waits for a slow host."""
+class Line(Protocol):
+    """The board's end of one UART."""
 
-    def __init__(self) -> None:
-        import tty
-
-        self.fd, host = os.openpty()
-        tty.setraw(host)
-        self.name = os.ttyname(host)
-        os.close(host)
-        os.set_blocking(self.fd, False)
-        self._poll = select.poll()
-        self._poll.register(self.fd, select.POLLHUP)
+    name: str
 
     @property
-    def connected(self) -> bool:
-        return not self._poll.poll(0)
+    def connected(self) -> bool: ...
+    @property
+    def host_baud(self) -> int | None: ...
+    def read(self) -> bytes: ...
+    def write(self, data: bytes) -> int: ...
+    def close(self) -> None: ...
 
-    def read(self) -> bytes:
-        try:
-            return os.read(self.fd, 4096)
-        except OSError:  # Nothing was sent, or no program has the port open.
-            return b""
 
-    def write(self, data: bytes, baud: int) -> int:
-        """Send at `baud`, which garbles the bytes for a host set to another rate. Returns how many fitted."""
-        import fcntl
+def _new_line(loopback: bool) -> Line:
+    if sys.platform == "linux" and not loopback:
+        from mordjax.capture.terminal import TerminalLine
 
-        (host_baud,) = struct.unpack_from("40xI", fcntl.ioctl(self.fd, _TCGETS2, bytes(44)))
-        with suppress(BlockingIOError):
-            return os.write(self.fd, data if host_baud == baud else data.translate(_GARBLE))
-        return 0
+        return TerminalLine()
+    return LoopbackLine()
+
+
+def _send(line: Line, data: bytes, baud: int) -> int:
+    """Send at `baud`, which garbles the bytes for a host set to another rate. Returns how many fitted."""
+    return line.write(data if line.host_baud in (baud, None) else data.translate(_GARBLE))
 
 
 class VirtualRadar:
-    """Plays frames, as an AWR2944, or a capture's bytes, as the board that made them.
+    """Plays frames, as one of `CHIPS`, or a capture's bytes, as the board that made them.
 
     It starts out running, like a board that was left on, and plays only while its data port is open.
     `speed` multiplies the frame rate, `simulated` marks every encoded frame, and `faults` are from `FAULTS`.
+    Its ports are pseudo-terminals on Linux. Elsewhere, or with `loopback`, they are local sockets.
     """
 
     def __init__(
@@ -76,23 +77,25 @@ class VirtualRadar:
         single_port: bool = False,
         simulated: bool = False,
         faults: Collection[str] = (),
+        chip: str | None = None,
+        loopback: bool = False,
     ) -> None:
-        if sys.platform != "linux":
-            raise MordjaxError("The virtual radar needs Linux's pseudo-terminals. On Windows, use WSL.")
         if not speed > 0:
             raise MordjaxError(f"The speed is {speed}. Give a number above 0.")
-        self._firmware = XWRL6432 if single_port else AWR2944
+        if chip and chip.lower() not in CHIPS:
+            raise MordjaxError(f"There is no virtual chip {chip!r}. Choose from {', '.join(CHIPS)}.")
+        self._firmware = CHIPS[chip.lower()] if chip else XWRL6432 if single_port else AWR2944
         if isinstance(source, bytes):
             decoder = Decoder()
             decoder.split(source[: 1 << 20], final=True)
             self._firmware = decoder.firmware or self._firmware
             source_packets = _replay(source, loop)
         else:
-            source_packets = _encode(list(source), loop, self._firmware, simulated)
+            source_packets = _encode(list(source), loop, self._firmware, simulated, "long-range" in faults)
         self.board = Board(*self._firmware, frame_period, faults)
         self.board.single_port |= single_port
         self._packets = self._with_faults(source_packets)
-        self._speed = speed
+        self._speed, self._loopback = speed, loopback
         self.sent_bytes = 0
         self.overrun_bytes = 0
         """Bytes lost because the host did not read in time."""
@@ -100,8 +103,8 @@ class VirtualRadar:
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> Self:
-        self._cli = _Line()
-        self._data = self._cli if self.board.single_port else _Line()
+        self._cli = _new_line(self._loopback)
+        self._data = self._cli if self.board.single_port else _new_line(self._loopback)
         self.cli_port, self.data_port = self._cli.name, self._data.name
         self._thread.start()
         return self
@@ -112,7 +115,8 @@ class VirtualRadar:
 
     def wait(self) -> None:
         """Block until the radar is unplugged."""
-        self._thread.join()
+        while self._thread.is_alive():
+            self._thread.join(0.2)  # On Windows, Ctrl-C does not end a wait that has no limit.
 
     def _with_faults(self, packets: Iterator[bytes]) -> Iterator[bytes]:
         faults = self.board.faults
@@ -130,14 +134,17 @@ class VirtualRadar:
 
     def _serve(self) -> None:
         board, typed, packet = self.board, b"", b""
-        next_frame = line_free = time.monotonic() + SETTLE_SECONDS
+        next_frame = line_free = time.perf_counter() + SETTLE_SECONDS
         try:
             while not self._closing.is_set():
+                typed += self._cli.read()
+                if self._data is not self._cli:
+                    self._data.read()
                 if not packet:  # A reply never cuts into a packet.
-                    *lines, typed = re.split(b"[\r\n]", typed + self._cli.read())
+                    *lines, typed = re.split(b"[\r\n]", typed)
                     for line in lines:
-                        self._cli.write(board.answer(line.decode(errors="replace")), board.cli_baud)
-                now = time.monotonic()
+                        _send(self._cli, board.answer(line.decode(errors="replace")), board.cli_baud)
+                now = time.perf_counter()
                 if not (board.running and self._data.connected):
                     packet, next_frame = b"", now + SETTLE_SECONDS
                 elif not packet and now >= next_frame:
@@ -146,12 +153,12 @@ class VirtualRadar:
                 if packet and now >= line_free:
                     burst, packet = packet[:BURST_BYTES], packet[BURST_BYTES:]
                     self.sent_bytes += len(burst)
-                    self.overrun_bytes += len(burst) - self._data.write(burst, board.data_baud)
+                    self.overrun_bytes += len(burst) - _send(self._data, burst, board.data_baud)
                     line_free = max(line_free, now - CATCH_UP_SECONDS) + len(burst) * 10 / board.data_baud
                 time.sleep(min(max((line_free if packet else next_frame) - now, 0), 0.002))
         finally:
-            for fd in {self._cli.fd, self._data.fd}:
-                os.close(fd)
+            for end in {self._cli, self._data}:
+                end.close()
 
 
 def _replay(data: bytes, loop: bool) -> Iterator[bytes]:
@@ -161,12 +168,21 @@ def _replay(data: bytes, loop: bool) -> Iterator[bytes]:
         yield from packets
 
 
-def _encode(frames: list[Frame], loop: bool, firmware: tuple[int, int], simulated: bool) -> Iterator[bytes]:
+def _encode(
+    frames: list[Frame], loop: bool, firmware: tuple[int, int], simulated: bool, long_range: bool
+) -> Iterator[bytes]:
     """Packets for `frames`, checked at once. On each repeat the frame counter runs on, as a board's does."""
 
     def packet(frame: Frame, offset: int) -> bytes:
         moved = Frame(frame.number + offset, frame.channels, frame.profile)
-        return encode_frame(moved, firmware=firmware, simulated=simulated)
+        points = len(frame.channels.get("x", ()))
+        if firmware[0] >> 24 >= LOW_POWER_SDK and not points and frame.profile is None:
+            return b""  # An xWRL sends no packet that has no record.
+        if not long_range:
+            return encode_frame(moved, firmware=firmware, simulated=simulated)
+        capped = moved._replace(channels={name: v[:LONG_RANGE_POINTS] for name, v in frame.channels.items()})
+        data = encode_frame(capped, firmware=firmware, simulated=simulated)
+        return data[:28] + struct.pack("<I", points) + data[32:36] + struct.pack("<I", 1) + data[40:]
 
     for frame in {tuple(frame.channels): frame for frame in frames}.values():
         packet(frame, 0)

@@ -79,7 +79,9 @@ def capture(
             radar, seconds, lambda now: live.update(Text(_status(radar, now)), refresh=True)
         )
     profiles = f", {radar.decoder.profiles:,} range profiles" if radar.decoder.has_profiles else ""
-    typer.echo(f"Saved {radar.decoder.packets:,} frames, {radar.decoder.points:,} points{profiles}: {path}")
+    typer.echo(
+        f"Saved {radar.decoder.frame_count:,} frames, {radar.decoder.points:,} points{profiles}: {path}"
+    )
     for note in radar.decoder.notes() + [_stall(radar)] * bool(_stall(radar)):
         typer.echo(f"note: {note}", err=True)
 
@@ -92,6 +94,6 @@ def _stall(radar: "Radar") -> str:
 def _status(radar: "Radar", seconds: float) -> str:
     seen = radar.decoder
     return (
-        f"{seconds:.0f} s  {seen.packets:,} frames  {seen.points:,} points  {seen.lost_frames:,} lost  "
+        f"{seconds:.0f} s  {seen.frame_count:,} frames  {seen.points:,} points  {seen.lost_frames:,} lost  "
         f"{seen.discarded_bytes:,} bytes discarded  {_stall(radar)}"
     )

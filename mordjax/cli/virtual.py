@@ -1,5 +1,6 @@
 """The `virtual-radar` command."""
 
+import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,11 +34,17 @@ def virtual_radar(
     speed: Annotated[float, Option(help="Play this many times faster.")] = 1.0,
     loop: Annotated[bool, Option("--loop/--once", help="Start again at the end, or fall silent.")] = True,
     single_port: Annotated[bool, Option("--single-port", help="Use one port, as the xWRL6432 does.")] = False,
+    chip: Annotated[
+        str | None, Option(help="Send a simulated scene as an awr2944, xwrl6432 or xwrl6844 does.")
+    ] = None,
+    loopback: Annotated[
+        bool, Option("--loopback", help="Use local sockets on Linux too, in place of pseudo-terminals.")
+    ] = False,
     fault: Annotated[
         list[str] | None, Option(help="Misbehave, as in drop-bytes or stall. A wrong name lists them all.")
     ] = None,
 ) -> None:
-    """Run a radar on a pseudo-terminal, to try mordjax without a board."""
+    """Run a radar on virtual ports, to try mordjax without a board."""
     from mordjax.capture import VirtualRadar
     from mordjax.capture.sidecar import read_sidecar
     from mordjax.recording import FRAME_PERIOD
@@ -45,9 +52,9 @@ def virtual_radar(
     played: list[Frame] | bytes
     if source.startswith("sim:"):
         played, period = _simulated_frames(source, label, assignments(factors, "--set"), background), None
-    elif label or factors or background:
+    elif label or factors or background or chip:
         raise MordjaxError(
-            "--background, --label and --set choose a simulated scene. A capture is replayed as it is."
+            "--background, --chip, --label and --set choose a simulated scene. A capture plays as it is."
         )
     else:
         played, period = Path(source).read_bytes(), read_sidecar(Path(source)).frame_period
@@ -59,18 +66,33 @@ def virtual_radar(
         single_port=single_port,
         simulated=source.startswith("sim:"),
         faults=fault or (),
+        chip=chip,
+        loopback=loopback,
     )
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), radar, ExitStack() as links:
         for role, port in {"cli": radar.cli_port, "data": radar.data_port}.items() if link else ():
-            name = Path(f"{link}.{role}")
-            if name.is_symlink() and name.readlink().parent == Path(port).parent:
-                name.unlink()  # Left by a virtual radar that was killed.
-            name.symlink_to(port)
+            _link(name := Path(f"{link}.{role}"), port)
             links.callback(name.unlink, missing_ok=True)
         typer.echo(f"--cli-port {radar.cli_port} --data-port {radar.data_port}")
         typer.echo(f"Playing {source} on these ports. Ctrl-C ends it.", err=True)
         radar.wait()
+
+
+def _link(name: Path, port: str) -> None:
+    """A symbolic link to a pseudo-terminal, or a file that names a local socket."""
+    from mordjax.capture.loopback import SCHEME
+    from mordjax.capture.ports import linked_port
+    from mordjax.files import write_atomically
+
+    if name.readlink().parent == Path("/dev/pts") if name.is_symlink() else linked_port(name):
+        name.unlink()  # Left by a virtual radar that was killed.
+    if os.path.lexists(name):
+        raise MordjaxError(f"{name} exists already. Choose another --link.")
+    if port.startswith(SCHEME):
+        write_atomically(name, port)
+    else:
+        name.symlink_to(port)
 
 
 def _simulated_frames(

@@ -55,6 +55,11 @@ FAMILIES = {
         encode_packet(5, 1, [(1, POINT), (7, struct.pack("<2h", -15, 431))]),
         XYZV | {"snr": -1.5, "noise": 43.1},
     ),
+    "2x44p": (encode_packet(5, 1, [(1, POINT)], (0x04070001, 0x2E44)), XYZV),
+    "6844": (
+        encode_packet(5, 1, [(1, POINT), (7, struct.pack("<2h", 150, 431))], (0x06000005, 0xA6844)),
+        XYZV | {"snr": 15, "noise": 43.1},
+    ),
     "6432": (encode_packet(5, 1, [(301, COMPACT)], LSDK), XYZV | {"snr": 50, "noise": 70}),
     "tracking": (
         encode_packet(5, 1, [(1020, TRACKING)], SDK3),
@@ -167,26 +172,15 @@ def test_floats_under_an_sdk_2_header_are_never_read_as_integers():
     assert (frames, decoder.damaged) == ([], 1)
 
 
-def lab_with_checksum():
-    start = header(0x03050004, 72, 0xA6843, 1, 0, 9, 9, 9, 9) + struct.pack("<H", 1)
-    total = sum(struct.unpack("<23H", start))
-    return start + struct.pack("<H2I", ~(total + (total >> 16)) & 0xFFFF, 6, 24) + POINT
-
-
 @pytest.mark.parametrize(
     ("data", "message"),
     [
         (b"", "no bytes"),
-        (b"frame,x,y,z\n" * 9, "no packets.*baud"),
+        (b"frame,x,y,z\n" * 9, "no packets.*text.*csv"),
         (encode_packet(1, 1, [(1, POINT)])[:50], "no packets.*cut short"),
         (encode_packet(1, 9, [(3, POINT), (5, POINT)]), "no points.*type 3, 5.*guiMonitor"),
         (encode_packet(1, 1, [(1, POINT)], (0x06000000, 0xB1234)), "unsupported.*0xB1234, SDK 6.0"),
-        (header(0x02000004, 0xA1642, 7, 76, 1, 0, 9, 9, 9, 9, 1, 6, 24) + POINT, "unsupported.*52-byte"),
-        (lab_with_checksum(), "unsupported.*48-byte"),
-        (
-            header(0x03050004, 96, 0xA6843, 1, 0, 1, 1, 0, 0, 1, 16) + POINT + bytes(28),
-            "unsupported.*44-byte",
-        ),
+        (bytes(range(256)) * 9, "no packets.*baud rate was wrong"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -208,7 +202,7 @@ def test_notes_tell_of_loss_and_odd_frames(read, frames):
     packets.append(header(0x04070001, 64, 0x2944, 6, 0, 1, 1, 1, 1, 16) + POINT)
     recording = read(b"".join(packets))
     assert recording.frame_numbers.tolist() == [1, 3, 5, 6]
-    for told in ("simulated", "1 frames lost, 1 packets damaged", "channels differ", "first subframe"):
+    for told in ("simulated", "1 frames lost, 1 packets damaged", "channels differ", "could not join"):
         assert told in " ".join(recording.notes)
 
 

@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,7 @@ def test_the_python_example(plugged_in, frames, capsys):
     assert (printed[0], printed[7], len(printed)) == ("35 ()", "7 0", 11)
 
 
+@pytest.mark.posix
 def test_virtual_captures_make_a_dataset_to_study_and_to_recognise(tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     script = example("for height") + example("mordjax study").strip() + " --steps 5 --no-ceiling"
@@ -58,8 +61,12 @@ def test_virtual_captures_make_a_dataset_to_study_and_to_recognise(tmp_path):
         until grep -q % live.txt; do kill -0 $live; sleep 0.1; done
         kill $live; wait $live; kill $radar; wait"""
     )
-    # `timeout` ends the whole process group, virtual radars included.
-    subprocess.run(["timeout", "300", "bash", "-ec", script], cwd=tmp_path, env=env, check=True)
+    with subprocess.Popen(["bash", "-ec", script], cwd=tmp_path, env=env, process_group=0) as shell:
+        try:
+            assert shell.wait(300) == 0
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)  # Virtual radars included.
     data = load_dataset(tmp_path / "lab")
     assert (data.classes, data.values("height"), data.simulated) == (("dime", "wood"), ("7", "53"), True)
     assert all(len(entry.recording.segments) == 1 for entry in data.entries)

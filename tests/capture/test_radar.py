@@ -1,6 +1,6 @@
 """Real pyserial against the virtual radar: the dialogue, the rates, and the ways a start goes wrong."""
 
-import termios
+import sys
 from itertools import islice
 from types import SimpleNamespace
 
@@ -11,6 +11,7 @@ from mordjax import Frame, MordjaxError
 from mordjax.capture import Config, VirtualRadar, encode_frame, encode_packet, open_radar
 from mordjax.capture.ports import find_ports, open_port, try_rate
 
+pytestmark = pytest.mark.filterwarnings("ignore:the board did not answer")
 SINGLE = ("frameCfg 0 2 32 0 256 10 1 0", "frameCfg 2 0 200 64 10 0")
 SDK3 = ("frameCfg 0 2 32 0 256 10 1 0", "frameCfg 0 2 32 0 10 1 0")
 
@@ -20,8 +21,9 @@ def take(virtual, config, count=5, **options):
         return list(islice(radar.frames(), count)), radar
 
 
-def test_a_running_board_is_asked_its_version_configured_and_stopped(frames, cfg, exact):
-    with VirtualRadar(frames) as virtual:
+@pytest.mark.parametrize("loopback", [False, True])
+def test_a_running_board_is_asked_its_version_configured_and_stopped(frames, cfg, exact, loopback):
+    with VirtualRadar(frames, loopback=loopback) as virtual:
         got, radar = take(virtual, cfg(), 40)
     assert exact(got) == exact(frames)
     assert (radar.frame_period, radar.version["Platform"]) == (0.01, "AWR294X")
@@ -34,6 +36,7 @@ def test_a_cfg_as_editors_save_it_sends_the_same_commands(cfg):
     clean = Config.read(cfg())
     messy = cfg(("% A", "\ufeff% 生成"), ("flushCfg", " flushCfg % why"), (" 15 ", "\t15  "), ("\n", "\r\n"))
     assert Config.read(messy).commands == clean.commands
+    assert Config.read(cfg(("% A", "$ 生成"))).commands == clean.commands
     messy.write_text(clean.text, encoding="utf-16")
     with pytest.raises(MordjaxError, match="UTF-8"):
         Config.read(messy)
@@ -72,9 +75,10 @@ def test_the_data_rate_follows_the_firmware_from_the_first_frame(frames, cfg, ex
     assert (radar.port.baudrate, exact(got)) == (baud, exact(frames[:5]))
 
 
-def test_listening_finds_the_rate_and_sends_nothing(frames):
+@pytest.mark.parametrize("loopback", [False, True])
+def test_listening_finds_the_rate_and_sends_nothing(frames, loopback):
     played = b"".join(encode_frame(frame, firmware=(0x04020003, 0x2944)) for frame in frames)
-    with VirtualRadar(played, speed=10) as virtual:
+    with VirtualRadar(played, speed=10, loopback=loopback) as virtual:
         got, radar = take(virtual, None)
     assert (len(got), radar.port.baudrate, radar.frame_period) == (5, 852_272, None)
     assert (virtual.board.heard, virtual.board.running) == ([], True)
@@ -166,26 +170,48 @@ def test_a_frame_does_not_wait_for_the_next_packet(cfg):
     assert radar.silence < radar.timeout
 
 
-def test_a_port_in_use_is_not_shared(frames):
+@pytest.mark.parametrize("loopback", [False, True])
+def test_a_port_in_use_is_not_shared(frames, loopback):
     with (
-        VirtualRadar(frames) as virtual,
+        VirtualRadar(frames, loopback=loopback) as virtual,
         open_radar(data_port=virtual.data_port),
         pytest.raises(MordjaxError, match="Close any other program"),
     ):
         take(virtual, None)
 
 
-def test_ports_are_found_by_usb_id(monkeypatch):
-    def port(device, location, serial="A", ids=(0x0451, 0xBEF3), description="XDS110"):
-        return SimpleNamespace(
-            device=device,
-            location=location,
-            serial_number=serial,
-            vid=ids[0],
-            pid=ids[1],
-            description=description,
-        )
+def port(device, location, serial="A", ids=(0x0451, 0xBEF3), description="XDS110"):
+    return SimpleNamespace(
+        device=device,
+        location=location,
+        serial_number=serial,
+        vid=ids[0],
+        pid=ids[1],
+        description=description,
+    )
 
+
+@pytest.mark.parametrize(
+    "locations",
+    [["1-1:1.0", "1-1:1.3", "1-2.4:1.0", "1-2.4:1.3"], ["20-1", "20-1", "20-2", "20-2"]],
+    ids=["linux and windows", "macos"],
+)
+def test_boards_with_one_serial_number_keep_their_own_ports(monkeypatch, locations):
+    plugged = [
+        port(name, at, "00000000") for name, at in zip(["a1", "a4", "b1", "b4"], locations, strict=True)
+    ]
+    monkeypatch.setattr(list_ports, "comports", lambda: plugged)
+    with pytest.raises(MordjaxError, match="--cli-port a1 --data-port a4 or --cli-port b1 --data-port b4"):
+        find_ports(None, None)
+    assert (find_ports("a1", None), find_ports(None, "b4")) == (("a1", "a4"), ("b1", "b4"))
+    plugged[0].location = None
+    with pytest.raises(MordjaxError, match="cannot be told apart"):
+        find_ports("a1", None)
+    del plugged[2:]
+    assert find_ports(None, None) == ("a1", "a4")
+
+
+def test_ports_are_found_by_usb_id(monkeypatch):
     plugged = [port("mouse", "1-2:1.0", ids=(1, 2))]
     monkeypatch.setattr(list_ports, "comports", lambda: plugged)
     with pytest.raises(MordjaxError, match="No TI radar"):
@@ -200,7 +226,10 @@ def test_ports_are_found_by_usb_id(monkeypatch):
     assert find_ports("COM4", None) == ("COM4", "COM3")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a pseudo-terminal")
 def test_a_rate_that_the_driver_refuses_leaves_the_port_usable(frames, monkeypatch):
+    import termios
+
     def refuse(*_):
         raise termios.error(22, "Invalid argument")
 

@@ -1,7 +1,6 @@
 """What a capture leaves on disk, however it ends."""
 
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from mordjax.recording.manifest import append_row, read_manifest
 
 def record(folder, source, config, seconds=0.3, label="dime", **options):
     with (
-        VirtualRadar(source, **options) as virtual,
+        VirtualRadar(source, loopback=True, **options) as virtual,
         open_radar(config, virtual.cli_port, virtual.data_port, timeout=1) as radar,
     ):
         return Recorder(folder, label, {"height": "7"}).record(radar, seconds)
@@ -79,8 +78,11 @@ def test_points_that_the_radar_keeps_back_are_a_failure_with_no_row(tmp_path, fr
     assert not (tmp_path / "recordings.csv").exists()
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.posix
 def test_a_signal_keeps_the_recording_and_its_row(tmp_path, frames, cfg, exact, ending):
+    ending = signal.Signals[ending]
+
     def as_in_a_terminal():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
@@ -98,6 +100,8 @@ def test_a_signal_keeps_the_recording_and_its_row(tmp_path, frames, cfg, exact, 
 
 
 def test_a_full_disk_keeps_what_fitted(tmp_path, frames, cfg):
+    resource = pytest.importorskip("resource")
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
