@@ -25,7 +25,7 @@ def one_ambience(source):
     return data.where(ambience="sunny") if data.simulated else data
 
 
-@pytest.mark.usefixtures("light_defaults")
+@pytest.mark.usefixtures("light_defaults", "symlinks")
 def test_the_three_jobs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manifest, rng = examples("getting-started", "csv")[0], np.random.default_rng(0)

@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -46,6 +45,7 @@ def rewrite(folder, **changes):
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
+@pytest.mark.posix
 def test_another_process_predicts_the_same_and_a_killed_save_leaves_a_model(robust, folder, record, tmp_path):
     write_table(record("fan"), table := tmp_path / "fan.csv")
     command = [sys.executable, "-c", SAVE_FOR_EVER, folder, table, tmp_path / "p.npy"]
@@ -196,6 +196,7 @@ def test_a_version_2_model_still_gives_its_answers():
 
 
 def test_a_disk_without_room_is_found_before_orbax_writes(cnn, folder):
+    resource = pytest.importorskip("resource")
     before, limits = sorted(folder.rglob("*")), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:

@@ -110,7 +110,7 @@ def test_mtranssee_manifests(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "pattern"), [("mtranssee", "*/*/*.csv"), ("objects", "*.dat")])
-def test_the_tools_write_the_benchmarks_manifests(real_data, tmp_path, name, pattern):
+def test_the_tools_write_the_benchmarks_manifests(real_data, symlinks, tmp_path, name, pattern):
     for file in (real_data / name).glob(pattern):
         link = tmp_path / file.relative_to(real_data / name)
         link.parent.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ FEW = {"steps": 10, "window": 9, "seeds": 1}
 
 
 @pytest.fixture(autouse=True)
-def beside_the_lab(lab_folder, tmp_path, monkeypatch):
+def beside_the_lab(lab_folder, tmp_path, monkeypatch, symlinks):
     monkeypatch.chdir(tmp_path)
     Path("lab").symlink_to(lab_folder)
 

@@ -115,6 +115,7 @@ def test_someone_elses_files_are_not_overwritten(study, tmp_path):
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
+@pytest.mark.posix
 def test_killed_interrupted_and_doubled_processes_give_the_same_results(study, lab_folder, tmp_path):
     expected = study(lab_folder, within="room", seeds=30).runs
     options = "--vary height --within room --methods mlp --seeds 30 --steps 60 --window 5 --no-ceiling"
@@ -142,6 +143,7 @@ def test_killed_interrupted_and_doubled_processes_give_the_same_results(study, l
     )
 
 
+@pytest.mark.posix
 def test_a_cluster_job_that_dies_costs_only_its_own_runs(study, tmp_path, monkeypatch):
     submitit = pytest.importorskip("submitit")
     submit = submitit.LocalExecutor.map_array
@@ -161,6 +163,7 @@ def test_a_cluster_job_that_dies_costs_only_its_own_runs(study, tmp_path, monkey
 
 
 @pytest.mark.parametrize("sbatch", ["echo no such partition >&2; exit 1", "echo something else"])
+@pytest.mark.posix
 def test_typed_options_reach_sbatch_and_its_refusal_is_told(study, tmp_path, monkeypatch, sbatch):
     pytest.importorskip("submitit")
     for name, body in {"sbatch": f'cp "$1" "$0.script"; {sbatch}', "srun": ""}.items():
