@@ -78,7 +78,7 @@ def test_the_command_on_a_virtual_radar_and_on_a_replay(robust, saved, capture):
         result = CliRunner().invoke(app, ["live", str(saved), "--json", *options])
         return [Answer(**json.loads(line)) for line in result.stdout.splitlines()], result.exception
 
-    with VirtualRadar(capture.read_bytes(), speed=20, loop=False) as radar:
+    with VirtualRadar(capture.read_bytes(), speed=20, loop=False, loopback=True) as radar:
         answers, error = lines("--data-port", radar.data_port, "--baud", "3125000", "--timeout", "1")
     assert "stalled" in str(error)
     assert_agree(answers, robust.predict(capture))
