@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
+from mordjax.cli.diagnosis import diagnosis_blocks
 from mordjax.cli.options import Data, Topic
 from mordjax.cli.waiting import waiting
 from mordjax.errors import MordjaxError
@@ -29,7 +30,7 @@ def inspect(
     data: Data,
     by: Annotated[
         list[str] | None,
-        Option(metavar="FACTOR", help="The factors that make a domain; by default each one in turn."),
+        Option(metavar="FACTOR", help="The factors that make a domain; it ranks what moves between domains."),
     ] = None,
     window: Annotated[
         str | None,
@@ -71,6 +72,13 @@ def inspect(
     shown = shown or {"": {"all": range(len(dataset))}}
     for view, domains in shown.items():
         echo("\n".join(_count_lines(view, domains, timeline)))
+
+    if by:
+        with waiting("Comparing the domains"):
+            blocks = list(diagnosis_blocks(timeline, *next(iter(shown.items()))))
+        echo("\n" + "\n\n".join(blocks))
+    elif dataset.factors:
+        echo("\nTo rank what moves between the values of a factor, add --by FACTOR.")
 
     findings = audit(dataset, chosen)
     echo("\n" + "\n".join(_audit_lines(findings, SHOWN)))

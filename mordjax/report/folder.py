@@ -69,6 +69,14 @@ def archive_path(folder: Path, index: Index) -> Path:
     return folder / "history" / f"study-{hashlib.sha256(runs.encode()).hexdigest()[:12]}.json"
 
 
+def stored_shifts(folder: Path, index: Index) -> Index:
+    """The entry `shifts` of an earlier index of the same runs, if there is one."""
+    try:
+        return {"shifts": read_index(archive_path(folder, index))["shifts"]}
+    except (MordjaxError, KeyError):
+        return {}
+
+
 def write_index(folder: Path, index: Index) -> None:
     text = json.dumps(index)
     write_atomically(archive_path(folder, index), text)

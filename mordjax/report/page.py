@@ -1,6 +1,7 @@
 """Everything that a study writes for people to read."""
 
 import json
+import re
 from collections import defaultdict
 from contextlib import suppress
 from importlib.resources import files
@@ -12,7 +13,7 @@ from jinja2 import Template
 
 from mordjax.errors import MordjaxError
 from mordjax.files import write_or_keep_beside
-from mordjax.report import tables
+from mordjax.report import diagnosis, tables
 from mordjax.report.classes import class_files
 from mordjax.report.folder import archive_path
 from mordjax.report.intervals import Estimate
@@ -22,6 +23,8 @@ from mordjax.report.units import examples_noun, recordings_noun
 
 FORMATS = ("svg", "pdf", "png")
 NAMES = ("bars", "heatmap", "confusion", "learning", "features", "sweep-*")
+CELL_CHARACTERS, LINE_CHARACTERS = 8, 80
+"""What a column of the first table takes at least, and what a laptop's page has beside the pair's name."""
 MAX_BASELINES, MAX_FAILED = 10, 200
 MAX_CLASS_TABLES, MAX_CONFUSION_CLASSES = 12, 30
 
@@ -54,6 +57,7 @@ def write_report(results: Results, folder: Path | str, figures: str = "svg") -> 
         examples=examples_noun(results.index),
         recordings=recordings_noun(results.index),
         **_first_tables(results, table),
+        **_diagnosis(results),
         classes=_classes(results),
         differences=_differences(results),
         figures=[(figure, "<svg" + figure.files["svg"].decode().partition("<svg")[2]) for figure in drawn],
@@ -109,15 +113,33 @@ def _write_tables(results: Results, table: pd.DataFrame, folder: Path) -> None:
 def _first_tables(results: Results, table: pd.DataFrame) -> dict[str, str]:
     """Across pairs, the references get a table of their own, or eight methods would not fit the page."""
     if not results.varies:
-        shown = {"table": table} | ({"folds": results.fold_table()} if results.has_fold_table else {})
+        first, shown = table, {"folds": results.fold_table()} if results.has_fold_table else {}
     else:
         methods = len(results.columns)
+        first = table.iloc[:, :methods]
         shown = {
-            "table": table.iloc[:, :methods],
             "references": table.iloc[: len(results.rows), methods:],
             "intervals": _intervals(results, results.estimates, ""),
         }
-    return {name: tables.as_html(part) for name, part in shown.items()}
+    return {"table": _fitted(first)} | {name: tables.as_html(part) for name, part in shown.items()}
+
+
+def _fitted(table: pd.DataFrame) -> str:
+    """On a narrow page a deviation goes under its mean. Many columns continue in a table beneath."""
+    widths = [max(CELL_CHARACTERS, *map(len, name.split(" "))) for name in table.columns]
+    blocks = table.T.groupby((np.cumsum(widths) - 1) // LINE_CHARACTERS)
+    html = "".join(tables.as_html(block.T) for _, block in blocks)
+    return re.sub(r"(?<=\d)(?=[±–]\d)", "<wbr>", html)
+
+
+def _diagnosis(results: Results) -> dict[str, object]:
+    shifts, errors = results.shifts(), results.errors()
+    return {
+        "shift_headline": diagnosis.headline(shifts) if len(shifts) else "",
+        "shift_legend": " ".join(diagnosis.LEGEND),
+        "shifts": [tables.as_html(table) for table in diagnosis.shown_shifts(shifts)],
+        "errors": tables.as_html(diagnosis.shown_errors(errors)) if len(errors) else "",
+    }
 
 
 def _classes(results: Results) -> dict[str, tuple[str, str]]:

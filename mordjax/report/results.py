@@ -14,7 +14,7 @@ import pandas as pd
 
 from mordjax import metrics
 from mordjax.errors import MordjaxError
-from mordjax.report import layout, legend, tables
+from mordjax.report import diagnosis, layout, legend, tables
 from mordjax.report.classes import POOLED, class_table, pooled_confusion, runs_where
 from mordjax.report.folder import INDEX, Index, Record, RunRow, read_index, read_run, recording_of, starts_in
 from mordjax.report.grid import Grid
@@ -219,6 +219,17 @@ class Results:
         """Precision, recall, F1 and support by method and class, from each method's `confusion`."""
         confusions = {name: self.confusion(name, **where).to_numpy() for name in self.columns}
         return class_table(confusions, self.index["classes"])
+
+    def shifts(self) -> pd.DataFrame:
+        """Channels, then features, ranked by how far they move between domains for what they tell."""
+        return diagnosis.shift_table(self.index.get("shifts", []))
+
+    def errors(self, /, **where: object) -> pd.DataFrame:
+        """The recordings most often wrong in the runs that did not fail. `where` is as in `confusion`."""
+        keys = {run["key"] for run in runs_where(self.index["runs"], self.runs, where)}
+        sound = [key for key in keys if self.measures[key]["status"] == "ok"]
+        answers = diagnosis.stored_answers(self.folder, self.index, sound)
+        return diagnosis.error_table(answers, self.index["recordings"]["names"], self.index["classes"])
 
     def table(self) -> pd.DataFrame:
         """The paper's table, as text: pairs by methods, or methods by measures if nothing is varied."""

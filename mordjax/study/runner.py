@@ -15,8 +15,9 @@ from filelock import FileLock
 from mordjax.data import Dataset
 from mordjax.errors import MordjaxError
 from mordjax.report import Results, write_report
-from mordjax.report.folder import check_folder, write_index
+from mordjax.report.folder import check_folder, stored_shifts, write_index
 from mordjax.study.cluster import Cluster
+from mordjax.study.diagnosis import study_shifts
 from mordjax.study.keys import trace
 from mordjax.study.options import plan_study
 from mordjax.study.plan import Plan
@@ -70,7 +71,8 @@ def run_plan(
 def _carry_out(
     plan: Plan, folder: Path, slurm: Mapping[str, Any] | None, dry_run: bool, quiet: bool, report: bool
 ) -> Results:
-    results = Results(folder, plan.index)
+    index = plan.index | stored_shifts(folder, plan.index)
+    results = Results(folder, index)
     jobs = [job for key, job in plan.jobs.items() if key not in results.records]
     if dry_run or slurm is not None:  # Training here would find a network that does not fit by itself.
         for method, task in dict.fromkeys(
@@ -86,18 +88,21 @@ def _carry_out(
             finished = cluster.train(plan.executor, jobs)
         else:
             finished = plan.executor.launch(jobs, folder, doing)
-        write_index(folder, plan.index)
+        write_index(folder, index)
         if report:  # Matplotlib is slow to import, and just now a core is busy compiling.
             import_module("mordjax.report.figures")
         with closing(finished):
             for _ in finished:
                 count()
+        if "shifts" not in index:  # After training, which has compiled the features.
+            doing("comparing the domains")
+            index["shifts"] = study_shifts(plan)
     if jobs:
-        results = Results(folder, plan.index)
+        results = Results(folder, index)
     if report:
         # Of two studies that end together, the later one writes every file.
         with FileLock(folder / ".lock"):
-            write_index(folder, plan.index)
+            write_index(folder, index)
             write_report(results, folder)
     if missing := len(plan.jobs) - len(results.records):
         raise MordjaxError(
