@@ -1,6 +1,7 @@
-"""A trained model: fit, predict, stream, save, load, retarget, export."""
+"""A trained model: fit, predict, explain, stream, save, load, retarget, export."""
 
 from mordjax.classifier.events import Event
+from mordjax.classifier.explaining import Explanation
 from mordjax.classifier.fitting import fit
 from mordjax.classifier.model import Model, load_model
 from mordjax.classifier.predictions import UNKNOWN, Predictions, Verdict
@@ -13,6 +14,7 @@ __all__ = [
     "Answer",
     "Event",
     "EventStream",
+    "Explanation",
     "Model",
     "Predictions",
     "Score",

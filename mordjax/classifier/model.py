@@ -3,9 +3,12 @@
 from typing import Self
 
 import flax.linen as nn
+import numpy as np
+from numpy.typing import NDArray
 
 from mordjax.classifier.applying import evaluate_recordings, find_events, read_dataset
 from mordjax.classifier.events import Event
+from mordjax.classifier.explaining import Explanation, explain
 from mordjax.classifier.exporting import export_model
 from mordjax.classifier.predictor import PathLike, Predictor, Readable
 from mordjax.classifier.retargeting import retarget
@@ -14,6 +17,7 @@ from mordjax.classifier.storage import read_model, save_model
 from mordjax.classifier.stream import EventStream, Stream
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.features import Featurizer
+from mordjax.recording import Recording
 from mordjax.training import Pretrained
 
 
@@ -29,6 +33,17 @@ class Model(Predictor):
         if self.provenance.get("simulated"):
             title += ", trained on simulated data"
         return "\n".join([title, *map(str, self.scores), *(f"note: {note}" for note in self.notes)])
+
+    def explain(
+        self, recording: Readable, label: object = None, *, background: Readable = None
+    ) -> Explanation:
+        """The features and frames that speak for the recording's verdict, or for the class `label`."""
+        return explain(self, self._read_examples(recording, background), label)
+
+    def embed(self, recording: Readable, *, background: Readable = None) -> NDArray[np.float32]:
+        """The encoder's output, (examples, width), with a row for each row of `predict`."""
+        recording = self._read_examples(recording, background)
+        return self._each_example([recording], lambda embeddings, _: [embeddings])[0][1]
 
     def stream(
         self, reject: float | None = None, frame_period: float | None = None, *, background: Readable = None
@@ -98,6 +113,12 @@ class Model(Predictor):
     def export(self, path: PathLike) -> None:
         """Write an ONNX graph from a window of points to probabilities. It needs the `onnx` extra."""
         export_model(self, path)
+
+    def _read_examples(self, source: Readable, background: Readable) -> Recording:
+        recording = self.read(source, background)
+        self.warn_of(recording)
+        self.check_length(recording)
+        return recording
 
 
 def load_model(
