@@ -10,6 +10,7 @@ from mordjax.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from mordjax.classifier import Model, fit, load_model
+    from mordjax.classifier.estimator import RadarClassifier
     from mordjax.data import Dataset, Entry, load_dataset, read_recording
     from mordjax.errors import DataWarning, MordjaxError
     from mordjax.recording import Frame, RangeProfile, Recording
@@ -25,6 +26,7 @@ __all__ = [
     "Method",
     "Model",
     "MordjaxError",
+    "RadarClassifier",
     "RangeProfile",
     "Recording",
     "Results",
@@ -43,6 +45,7 @@ _HOMES = {
     "recording": ("Frame", "RangeProfile", "Recording"),
     "data": ("Dataset", "Entry", "load_dataset", "read_recording"),
     "classifier": ("Model", "fit", "load_model"),
+    "classifier.estimator": ("RadarClassifier",),
     "report": ("Results", "load_results"),
     "study": ("run_study",),
     "training": ("Method", "get_method", "setup"),

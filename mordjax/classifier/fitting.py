@@ -17,6 +17,7 @@ from mordjax.classifier.events import fit_event_rules
 from mordjax.classifier.model import Model
 from mordjax.classifier.network import Inputs, Network, blank_network, sample
 from mordjax.classifier.novelty import fit_novelty, novelty_quantiles, refit_novelty
+from mordjax.classifier.padding import PaddedExecutor, padded_frames
 from mordjax.classifier.plan import FitPlan, choose_method, choose_pair, plan_fit
 from mordjax.classifier.predictor import PathLike, content_id
 from mordjax.classifier.provenance import provenance, usual_period
@@ -38,7 +39,7 @@ from mordjax.pipeline.twins import describe_sides
 from mordjax.runtime import get_program, setup
 from mordjax.runtime.tuning import RUN_ONCE_OPTIONS
 from mordjax.training import Memento, Method, Trained, pack, remember
-from mordjax.training.packing import visible
+from mordjax.training.packing import capacity, visible
 
 
 def fit(
@@ -52,6 +53,7 @@ def fit(
     seed: int = 0,
     group: str | None = None,
     channels: Sequence[str] | str | None = None,
+    as_fold: bool = False,
 ) -> Model:
     """Train a model, and give it with its scores. It never learns from recordings marked `test`.
 
@@ -66,6 +68,8 @@ def fit(
         steps: training steps, in place of the method's own.
         group: the factor whose values the twin holds out whole; by default the people.
         channels: the channels to use; by default all.
+        as_fold: for a caller that scores the model itself, as cross-validation does. No twin is trained, and
+            data of a similar size shares the compiled program.
     """
     setup()
     source, target = source or {}, target or {}
@@ -77,7 +81,7 @@ def fit(
     method = choose_method(timeline, pair, method)
     method = method if steps is None else replace(method, steps=steps)
     factors = tuple(sorted({*data.resolve(source), *data.resolve(target)}))
-    fitting = _Fitting(plan_fit(timeline, pair, method, factors, group, seed))
+    fitting = _Fitting(plan_fit(timeline, pair, method, factors, group, seed), as_fold)
 
     learned = data.subset(np.unique(timeline.entry_of(fitting.learned)).tolist())
     recordings, featurizer = [entry.recording for entry in learned.entries], fitting.task.featurizer
@@ -118,8 +122,9 @@ def fit(
 class _Fitting:
     """Making one trains the plan's runs. Its methods then measure them."""
 
-    def __init__(self, plan: FitPlan) -> None:
-        self.plan = plan
+    def __init__(self, plan: FitPlan, as_fold: bool) -> None:
+        self.plan = plan = plan._replace(twin=None) if as_fold else plan
+        self.as_fold = as_fold
         self.timeline, self.pair, run, self.task, self.classes = plan.model
         self.method, self.split = run.method, run.get_split()
         self.twin_split = plan.twin.run.get_split() if plan.twin else None
@@ -130,7 +135,8 @@ class _Fitting:
         )
         self.labels = class_positions(self.timeline.dataset, self.classes)[self.timeline.labels]
 
-        executor = Executor([without_scoring(prepared) for prepared in (plan.model, plan.twin) if prepared])
+        runs = [without_scoring(prepared) for prepared in (plan.model, plan.twin) if prepared]
+        executor = PaddedExecutor(runs) if as_fold else Executor(runs)
         self.views = [
             Inputs(view, self.timeline.lengths)
             for view in by_view(executor.features(plan.model), self.method.copies)
@@ -209,7 +215,9 @@ class _Fitting:
         timeline, place = self.timeline, self.pair.target_name
         used = timeline.dataset.subset(rows_in_use(timeline.dataset, self.pair))
         notes = Timeline(used, timeline.window).notes() + mismatch_notes(used)
-        if self.twin is None:
+        if self.as_fold:
+            notes.append("It was trained as one fold, so it has no held-out score and is not calibrated.")
+        elif self.twin is None:
             notes.append(
                 "No recordings could be held out, so there is no held-out score from them and "
                 "confidence is not calibrated. Record three of each class, or use a shorter --window."
@@ -252,6 +260,12 @@ class _Fitting:
     def _remember(self, network: Network) -> Memento:
         """It needs only the labelled frames, undegraded."""
         supervised = replace(self.method, copies=0, loss=None, self_training=None, scaling="source")
-        data = pack(supervised, self.inputs.frames, self.labels, self.split, self.timeline.lengths)
+        frames, lengths = self.inputs
+        out = (
+            padded_frames(frames, 0, capacity(supervised, self.split, lengths), 1)[0]
+            if self.as_fold
+            else None
+        )
+        data = pack(supervised, frames, self.labels, self.split, lengths, out)
         program = get_program(remember, self.method.program(), self.task, options=RUN_ONCE_OPTIONS)
         return jax.device_get(program(network.params, data, network.state))
