@@ -9,7 +9,7 @@ from manual import ROOT, page
 
 import mordjax
 
-INTERNAL = {"runtime", "export"}  # The API page says so.
+INTERNAL = {"runtime", "export", "view"}  # The API page says so.
 FOLDERS = {file.parent.name for file in ROOT.glob("mordjax/*/__init__.py")}
 PACKAGES = ["mordjax", *(f"mordjax.{name}" for name in sorted(FOLDERS - INTERNAL))]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

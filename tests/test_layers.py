@@ -14,7 +14,7 @@ ROOT = Path(mordjax.__file__).parent
 ORDER = (
     *("version", "errors", "files", "metrics", "recording", "capture", "data"),
     *("runtime", "features", "models", "adaptation", "training", "pipeline"),
-    *("export", "classifier", "report", "study", "cli"),
+    *("export", "classifier", "view", "report", "study", "cli"),
 )
 FILES = sorted(file for file in ROOT.rglob("*.py") if file.parent != ROOT or not file.stem.startswith("__"))
 
@@ -100,6 +100,15 @@ def test_layout_hints_stay_in_the_runtime():
 def test_reading_capturing_and_reporting_load_no_jax():
     layers = ("recording", "capture", "data", "report", "cli")
     import_and_run(layers, "import sys", "assert 'jax' not in sys.modules")
+
+
+def test_showing_a_radar_loads_no_jax_and_reading_its_port_no_rerun():
+    imports = "import sys, mordjax.view.live, mordjax.view.background\nassert 'rerun' not in sys.modules"
+    import_and_run(
+        (),
+        f"{imports}\nimport mordjax.view.worker, mordjax.view.recordings",
+        "assert 'jax' not in sys.modules",
+    )
 
 
 def test_importing_makes_no_array_and_changes_no_setting():

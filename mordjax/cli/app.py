@@ -8,6 +8,7 @@ from mordjax.cli.live import live
 from mordjax.cli.model import export, retarget, train
 from mordjax.cli.predict import predict
 from mordjax.cli.study import report, study
+from mordjax.cli.view import view
 from mordjax.cli.virtual import virtual_radar
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(capture)
 app.command()(virtual_radar)
+app.command()(view)
 app.command()(inspect)
 app.command()(convert)
 app.command()(study)

@@ -1,6 +1,7 @@
 """The `capture` command, and the options of every command that talks to a radar."""
 
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +9,12 @@ import typer
 from typer import Argument, Option
 
 from mordjax.cli.options import assignments
+from mordjax.cli.viewing import View, live_view
 from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
     from mordjax.capture import Radar
+    from mordjax.view.content import Scene
 
 ConfigFile = Annotated[
     Path | None, Option("--config", help="The .cfg that starts the radar. Without it, only listen.")
@@ -50,6 +53,7 @@ def capture(
     baud: Baud = None,
     skip: Skip = None,
     timeout: Timeout = 10.0,
+    view: View = False,
 ) -> None:
     """Record a radar's raw bytes and add them to a dataset."""
     from rich.console import Console
@@ -67,17 +71,40 @@ def capture(
     given = assignments(factors, "--set")
     if len({name.lower() for name in given}) < len(factors or []):
         raise MordjaxError("--set names a factor twice. A recording has one value of each.")
-    recorder = Recorder(
-        data, label, {name: values[0] for name, values in given.items()}, background=background
-    )
+    place = {name: values[0] for name, values in given.items()}
+    recorder = Recorder(data, label, place, background=background)
     interrupt_on_termination()
-    with (
-        open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout) as radar,
-        Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live,
-    ):
-        path = recorder.record(
-            radar, seconds, lambda now: live.update(Text(_status(radar, now)), refresh=True)
-        )
+    with live_view() if view else nullcontext() as shown:
+        scene = shown and _scene(recorder.manifest, label, place)
+        with (
+            open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout) as radar,
+            Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live,
+        ):
+            if shown and scene:
+                shown.begin(scene._replace(frame_period=radar.frame_period or scene.frame_period))
+            path = recorder.record(
+                radar,
+                seconds,
+                lambda now: live.update(Text(_status(radar, now)), refresh=True),
+                shown.show if shown else None,
+            )
+        _report(radar, path)
+
+
+def _scene(manifest: Path, label: str | None, factors: dict[str, str]) -> "Scene":
+    from mordjax.recording import FRAME_PERIOD
+    from mordjax.view.background import find_background
+    from mordjax.view.content import Scene
+
+    scene = Scene(label or "radar", FRAME_PERIOD)
+    try:
+        return scene.with_background(find_background(manifest, factors))
+    except MordjaxError as error:
+        typer.echo(f"note: the view has no empty scene. {error}", err=True)
+        return scene
+
+
+def _report(radar: "Radar", path: Path) -> None:
     profiles = f", {radar.decoder.profiles:,} range profiles" if radar.decoder.has_profiles else ""
     typer.echo(
         f"Saved {radar.decoder.frame_count:,} frames, {radar.decoder.points:,} points{profiles}: {path}"

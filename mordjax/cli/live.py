@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -26,7 +25,8 @@ from mordjax.cli.options import (
     Units,
     event_thresholds,
 )
-from mordjax.errors import DataWarning, MordjaxError
+from mordjax.cli.viewing import View, live_view, warnings_as_notes
+from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
     from mordjax.classifier import Answer, Event, EventStream
@@ -58,6 +58,7 @@ def live(
     min_frames: MinFrames = None,
     pause: Pause = None,
     background: Background = None,
+    view: View = False,
 ) -> None:
     """Recognise what a radar sees, frame by frame, until Ctrl-C."""
     if replay and (config or cli_port or data_port):
@@ -68,23 +69,33 @@ def live(
         )
     if not speed > 0:
         raise MordjaxError(f"--speed is {speed:g}. Give a number above 0.")
-    thresholds = event_thresholds(events, min_points=min_points, min_frames=min_frames, pause=pause)
+    thresholds = event_thresholds(events or view, min_points=min_points, min_frames=min_frames, pause=pause)
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         from mordjax.capture import open_radar
         from mordjax.classifier import EventStream, load_model
         from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
 
-        stack.enter_context(warnings.catch_warnings(action="always", category=DataWarning))
-        warnings.showwarning = lambda message, *_, **__: echo(f"note: {message}", err=True)
+        stack.enter_context(warnings_as_notes())
         loaded = load_model(model)
         read = partial(read_recording, columns=columns, units=units, topic=topic, frame_period=frame_period)
-        empty_scene = read(background) if background else None
+        shown_scene = read(background) if background else None
+        # The viewer has a use for the empty scene, even where the model has none.
+        empty_scene = None if view and not loaded.needs_background else shown_scene
         stream = (
             loaded.event_stream(reject, background=empty_scene, **thresholds)
             if events
             else loaded.stream(reject, background=empty_scene)
         )
+        if view:
+            from mordjax.view.content import Scene
+            from mordjax.view.follower import FrameFollower
+            from mordjax.view.scoring import ScoredStream
+
+            scored = ScoredStream(loaded, reject, empty_scene, **thresholds)
+            scene = Scene(replay.name if replay else "radar", stream.frame_period).with_model(loaded, reject)
+            scene = scene.with_background(shown_scene)
+            shown = stack.enter_context(live_view())
         if replay:
             recording = loaded.read(read(replay), empty_scene)
             # The whole file is better evidence than its first frames, and the stream need not repeat it.
@@ -94,7 +105,7 @@ def live(
             stream.frame_period = recording.frame_period
             # The end of an event shows only in the empty frames after it, which a table leaves out.
             is_decoded = replay.suffix.lower() in CAPTURE_SUFFIXES and not loaded.keeps_empty_frames
-            played = recording.with_empty_frames() if events else recording
+            played = recording.with_empty_frames() if events or view else recording
             frames = _paced(
                 _decoded(replay.expanduser()) if is_decoded else played.frames(),
                 recording.frame_period / speed,
@@ -103,6 +114,11 @@ def live(
             radar = open_radar(config, cli_port, data_port, baud=baud, skip=skip, timeout=timeout)
             opened = stack.enter_context(radar)
             frames, stream.frame_period = opened.frames(), opened.frame_period or stream.frame_period
+        if view:
+            scored.notes |= stream.notes
+            scored.frame_period = stream.frame_period
+            shown.begin(scene._replace(frame_period=stream.frame_period), FrameFollower(scored))
+            frames = shown.showing(frames)
         if isinstance(stream, EventStream):
             _print_events(stream, frames, str(replay) if replay else None, as_json)
         elif as_json:
