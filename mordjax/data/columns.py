@@ -112,10 +112,11 @@ def understand_in_points(name: str) -> Column:
     column = understand(name)
     if column.channel:
         return column._replace(unit=BINS) if unit == BINS else column
-    if other := _OTHER_MEANINGS.get(letters(name.replace("°", "deg"))):
+    spelt = name.strip().lower().replace("°", "deg")
+    if column.unit and (other := _OTHER_MEANINGS.get(letters(_UNIT.sub("", spelt)))):
+        return Column(other[0], column.unit.replace("°", "deg"), other[2])
+    if other := _OTHER_MEANINGS.get(letters(spelt)):
         return Column(*other)
-    if column.unit and (other := _OTHER_MEANINGS.get(letters(_UNIT.sub("", name.strip().lower())))):
-        return Column(other[0], column.unit, other[2])
     return Column(channel, unit, len(_MEANINGS) + (unit == BINS))
 
 

@@ -134,7 +134,7 @@ def _clock_if_sound(table: Table) -> Clock | None:
 
 def _is_coarse(clock: Clock) -> bool:
     seconds = clock.in_seconds()
-    return seconds is None or np.diff(np.unique(seconds)).min(initial=np.inf) >= 0.99 * _COARSE
+    return seconds is None or clock._replace(times=seconds).steps().min(initial=np.inf) >= 0.99 * _COARSE
 
 
 def _is_scattered(times: Times) -> bool:

@@ -16,7 +16,7 @@ UNITS = {"snr": "linear", "azimuth": "rad", "elevation": "rad"}
 NOTE = Note("only the rows of type v6, which are points, were read", "record types")
 
 _TYPE = re.compile(r"v[6-9]", re.IGNORECASE)
-_POSITIONS = {"sx": "x", "sy": "y", "sz": "z"}
+_RENAMED = {"sx": "x", "sy": "y", "sz": "z", "na": ""}
 
 
 def type_column(header: Sequence[str], lines: Sequence[str], separator: str) -> int | None:
@@ -26,15 +26,15 @@ def type_column(header: Sequence[str], lines: Sequence[str], separator: str) -> 
     return index if any(_TYPE.fullmatch("".join(row[index:][:1])) for row in rows) else None
 
 
-def point_names(header: Sequence[str]) -> list[str]:
-    """A header such as `elv/px` names a point's cell, and then a track's."""
+def point_names(header: Sequence[str], width: int) -> list[str]:
+    """A header such as `elv/px` names a point's cell, and then a track's. A point's row has `width` cells."""
     if not any("/" in name for name in header):
         raise MordjaxError(
             "mixes points (type v6) with tracks (v7), and its header does not name the cells of a point. "
             'Name them in `columns`, in order, such as "time frame type elv azimuth doppler range snr".'
         )
     names = [name.partition("/")[0].strip() for name in header]
-    return [_POSITIONS.get(name.lower(), name) for name in names if name and name.lower() != "na"]
+    return [_RENAMED.get(name.lower(), name) for name in names][: width or None]
 
 
 def points_filter(index: int, separator: str) -> Callable[[bytes], bytes]:

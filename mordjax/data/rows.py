@@ -49,7 +49,7 @@ def read_rows(
     numbers, framing = values.pop("frame", None), None
     blank = np.logical_and.reduce([np.isnan(column) for column in values.values()])
     zeros = _rows_of_zeros(values) & ~blank if are_points else np.zeros(len(blank), bool)
-    if are_points and (numbers is None or hides_frames(table, np.where(zeros, np.nan, numbers))):
+    if are_points and (numbers is None or hides_frames(table, np.where(blank | zeros, np.nan, numbers))):
         measured = [used[name] for name in values]
         marked = zeros | (blank & table.says_none(measured[0]))
         if not (framing := find_frames(table, measured, blank | zeros, marked, frame_period)):
@@ -131,7 +131,7 @@ def _frame_numbers(
     filled = np.flatnonzero(~blank)
     if not is_numbered:
         return frame[filled].astype(np.int64), filled, None, []
-    lost = np.count_nonzero(np.isin(frame[unfilled], frame[filled]))
+    lost = np.count_nonzero(np.isin(frame[unfilled], frame[filled][runs(frame[filled])[0]]))
     notes = [Note(f"{lost:,} points were dropped, as all their values are blank", "blank")] if lost else []
 
     numbered = np.flatnonzero(is_whole)

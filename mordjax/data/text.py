@@ -55,12 +55,13 @@ def _table_from_blocks(first: bytes, rest: Iterator[bytes], names: Sequence[str]
     blocks: Iterable[bytes] = chain([first[offset:]], rest)
     rows, types = top[start:], record_types.type_column(header or (), top[start:], separator)
     if types is not None:
-        names = names or record_types.point_names(header or ())
         blocks = map(record_types.points_filter(types, separator), blocks)
         rows = [row for row in rows if "v6" in row.lower()]
-        header = list(names)
     split = (split_line(row, separator) for row in rows)
     cells = next((cells for cells in split if "".join(cells) and not _is_marker(cells)), [])
+    if types is not None:
+        names = names or record_types.point_names(header or (), len(cells))
+        header = list(names)
     given = choose_names(header, names, max(_width(header or cells), min(len(cells), len(names or ()))))
     # Some programs end the header with a separator, some each row, and some both.
     width = (
@@ -83,8 +84,9 @@ def _is_spaced(top: Sequence[str]) -> bool:
     """Whether the rows are numbers with spaces between them. A comma may then be a decimal mark."""
     for line in [line for line in top if line.strip()][-3:]:
         cells = line.split()
-        is_separated = any(s in line for s in SEPARATORS[:-1]) or any(c != c.strip(",") for c in cells)
-        if not is_separated and sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= max(len(cells) - 2, 2):
+        words = [cell for cell in cells if not NUMBER.fullmatch(cell) or cell != cell.strip(",")]
+        is_separated = any(s in line for s in SEPARATORS[:-1]) or "," in "".join(words)
+        if not is_separated and len(words) <= min(2, len(cells) - 2):
             return True
     return False
 

@@ -1,6 +1,7 @@
 """A table's time stamps in seconds, whether it writes them as numbers, as clock times or with dates."""
 
 import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from mordjax.data.columns import letters
 from mordjax.data.tables import Table
 from mordjax.errors import MordjaxError
 from mordjax.recording.clock import LONGEST_PERIOD, SHORTEST_PERIOD, Times
+from mordjax.recording.counters import runs
 
 _DAY = 86_400.0
 _DAYS_BEFORE_2000 = 36_526
@@ -45,11 +47,15 @@ class Clock(NamedTuple):
     def at(self, rows: Any) -> "Clock":
         return self._replace(times=self.times[rows])
 
+    def steps(self) -> Times:
+        """From each of its different times to the next."""
+        return np.diff(np.unique(self.times[runs(self.times)[0]]))
+
     def in_seconds(self) -> Times | None:
         """None for whole numbers that rise by 1, which count something and may not be times."""
         if self.unit:
             return self.times * self.unit
-        steps = np.diff(np.unique(self.times))
+        steps = self.steps()
         if not len(steps):
             return self.times
         step = np.quantile(steps, 0.5, method="lower")
@@ -61,7 +67,7 @@ class Clock(NamedTuple):
 
 
 def names_time(name: str) -> bool:
-    return bool(letters(name) and _NAME.fullmatch(letters(name)))
+    return letters(name) not in ("", "s") and bool(_NAME.fullmatch(letters(name)))
 
 
 def time_columns(table: Table) -> list[int]:
@@ -69,7 +75,7 @@ def time_columns(table: Table) -> list[int]:
 
 
 def read_clock(table: Table) -> Clock | None:
-    """Of the columns with the name of a time, the one that changes most often."""
+    """Of the columns with the name of a time, the one that rises most often."""
     clocks, slip = [], None
     for index in time_columns(table):
         try:
@@ -83,7 +89,13 @@ def read_clock(table: Table) -> Clock | None:
         seconds, fraction = clocks[0].times, clocks[1].times * (units[1] or 0)
         if np.nanmax(fraction) < 1 and not (seconds % 1 > 0).any():
             return clocks[0]._replace(times=seconds + fraction)
-    return max(clocks, key=lambda clock: np.count_nonzero(np.diff(clock.times) > 0), default=None)
+    return max(clocks, key=_rises, default=None)
+
+
+def _rises(clock: Clock) -> float:
+    """A duration, such as the time that a frame took to compute, falls as often as it rises."""
+    steps = np.diff(clock.times)
+    return abs(np.count_nonzero(steps > 0) - np.count_nonzero(steps < 0)) + 0.5 * bool((steps > 0).any())
 
 
 def _read(table: Table, index: int) -> Clock | None:
@@ -118,20 +130,16 @@ def _times_of_day(table: Table, index: int) -> Times | None:
         runs = pc.run_end_encode(table.columns[index].cast(pa.string()).combine_chunks())
     except pa.ArrowException:
         return None
-    attempts = (pc.extract_regex(runs.values, pattern) for pattern in _TIMES_OF_DAY)
-    parts = next((parts for parts in attempts if parts.null_count < len(parts)), None)
-    if parts is None:
-        return None
     ends = np.from_dlpack(runs.run_ends)
-    hours, minutes, seconds, fraction = (pc.struct_field(parts, name) for name in "hmsf")
-    slips = pc.and_(parts.is_null(), pc.match_substring_regex(runs.values, r"\d"))
-    if (run := pc.index(slips, True).as_py()) >= 0:
+    if (times := _seconds_since_midnight(runs.values)) is None:
+        return None
+    unread = np.flatnonzero(np.isnan(times))
+    if (slip := pc.index(pc.match_substring_regex(runs.values.take(unread), r"\d"), True).as_py()) >= 0:
+        run = unread[slip]
         raise MordjaxError(
             f"{table.place(ends[run - 1] if run else 0)}: {table.names[index]} is "
             f"{runs.values[run].as_py()[:40]!r}, unlike the other times. Fix the cell or delete the row."
         )
-    digits = (*(pc.utf8_lpad(p, 2, "0") for p in (hours, minutes, seconds)), pc.utf8_rpad(fraction, 9, "0"))
-    times = np.array([3600, 60, 1, 1e-9]) @ [_as_floats(part.cast(pa.int64())) for part in digits]
     known = times[~np.isnan(times)]
     # A clock starts again at midnight, or after 12 hours or one where it shows no more than that.
     turns = np.zeros(len(known))
@@ -139,6 +147,22 @@ def _times_of_day(table: Table, index: int) -> Times | None:
         turns[1:][abs(np.diff(known) + cycle) < 60] = cycle
     times[~np.isnan(times)] = known + turns.cumsum()
     return np.repeat(times, np.diff(ends, prepend=0))
+
+
+def _seconds_since_midnight(cells: Any) -> Times | None:
+    """NaN for a cell with no time in it, and None if no cell has one."""
+    import pyarrow.compute as pc
+
+    with suppress(pa.ArrowInvalid):  # The usual form is much quicker this way.
+        if pc.all(pc.equal(pc.count_substring(cells, ":"), 2)).as_py():
+            dated = pc.binary_join_element_wise("1970-01-01 ", cells, "")
+            return _as_floats(dated.cast(pa.timestamp("ns")).cast(pa.int64())) / 1e9
+    attempts = (pc.extract_regex(cells, pattern) for pattern in _TIMES_OF_DAY)
+    if (parts := next((parts for parts in attempts if parts.null_count < len(parts)), None)) is None:
+        return None
+    *whole, fraction = (pc.struct_field(parts, name) for name in "hmsf")
+    digits = (*(pc.utf8_lpad(part, 2, "0") for part in whole), pc.utf8_rpad(fraction, 9, "0"))
+    return np.array([3600, 60, 1, 1e-9]) @ [_as_floats(part.cast(pa.int64())) for part in digits]
 
 
 def _as_floats(column: Any) -> Times:

@@ -85,6 +85,7 @@ LAYOUTS = {
     "a counter named numFrame": lambda t: {"time": t.t, "numFrame": t.point + 1},
     "a count named frame": lambda t: {"time": t.t, "frame": t.groupby("frame").x.transform("size")},
     "a row number named frame": lambda t: {"time": t.t, "frame": t.index},
+    "a duration too": lambda t: {"time": t.t, "elapsed_ms": t.x},
     "a date apart": lambda t: {"date": "31.01.2024", "time": dates(t.t).dt.time},
     "seconds and nanoseconds": lambda t: {"sec": t.t // 1 + 1.7e9, "nanosec": (t.t % 1 * 1e9).round()},
 }
@@ -185,6 +186,13 @@ def test_rows_of_none_or_zeros_mark_empty_frames(read, marker, column):
     recording = read("".join(lines))
     assert recording.fingerprint == truth(table[~table.frame.isin(empty)]).fingerprint
     assert (len(recording.with_empty_frames()), recording.dropped_points) == (40, 0)
+
+
+def test_a_counter_named_frame_may_be_0_in_an_empty_frame(read):
+    table = cloud(range(40)).assign(numFrame=lambda t: t.point + 1)
+    table = table[(table.frame % 4 > 0) | (table.point == 0)]
+    table.loc[table.frame % 4 == 0, ["numFrame", *POINTS]] = [0, *[np.nan] * 5]
+    assert read(table[["t", "numFrame", *POINTS]].fillna("None")).fingerprint == truth(table).fingerprint
 
 
 def test_a_short_row_of_none_is_an_empty_frame_and_none_is_still_a_label(read):

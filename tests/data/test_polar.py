@@ -39,6 +39,7 @@ def assert_positions(recording, table):
     [
         lambda t: t,
         in_radians,
+        lambda t: t.set_axis(["frame", "range_m (m)", "azimuth_deg (deg)", "ele", "snr"], axis=1),
         lambda t: t.set_axis(["frame", "Range (m)", "Azimuth (°)", "Elevation [deg]", "snr"], axis=1),
         lambda t: in_radians(t).set_axis(["frame", "r", "az_rad", "el", "snr"], axis=1),
         lambda t: t.assign(range=t["range"] * 100).rename(columns={"range": "distance_cm"}),
