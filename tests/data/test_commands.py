@@ -11,7 +11,7 @@ from mordjax import MordjaxError, load_dataset, read_recording
 from mordjax.capture import encode_frame
 from mordjax.cli import app
 from mordjax.data import write_manifest, write_table
-from mordjax.data.columns import understand
+from mordjax.data.columns import understand_in_points
 from mordjax.recording.manifest import read_manifest
 
 
@@ -57,9 +57,9 @@ def test_the_page_runs_as_written(make_recording):
 
 def test_the_pages_spellings_are_known():
     rows = re.findall(r"^\| `(\w+)` \|[^|]*\| (`[^|;]*)[^|]*\|$", page("datasets"), re.MULTILINE)
-    assert len(rows) == 6
+    assert len(rows) == 9
     for channel, spellings in rows:
-        assert {understand(name).channel for name in re.findall("`(.*?)`", spellings)} == {channel}
+        assert {understand_in_points(name).channel for name in re.findall("`(.*?)`", spellings)} == {channel}
 
 
 def test_convert_overwrites_nothing(make_recording):

@@ -192,7 +192,8 @@ def test_a_counter_named_frame_may_be_0_in_an_empty_frame(read):
     table = cloud(range(40)).assign(numFrame=lambda t: t.point + 1)
     table = table[(table.frame % 4 > 0) | (table.point == 0)]
     table.loc[table.frame % 4 == 0, ["numFrame", *POINTS]] = [0, *[np.nan] * 5]
-    assert read(table[["t", "numFrame", *POINTS]].fillna("None")).fingerprint == truth(table).fingerprint
+    text = table[["t", "numFrame", *POINTS]].to_csv(index=False, na_rep="None")
+    assert read(text).fingerprint == truth(table).fingerprint
 
 
 def test_a_short_row_of_none_is_an_empty_frame_and_none_is_still_a_label(read):
