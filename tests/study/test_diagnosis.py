@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from manual import invoke
+from manual import examples, invoke
 
 import mordjax as mj
 from mordjax.report import write_report
@@ -59,3 +59,9 @@ def test_inspect_names_both_and_reads_no_test_label(faulty, write_dataset, tmp_p
     assert output.partition("answers\n")[2].split()[:3] == ["6.csv", "far", "near"]
     entries = (replace(e, split="test" if e.factors["subject"] == "a" else "train") for e in faulty.entries)
     assert "6.csv" not in inspect(mj.Dataset(tuple(entries)), "marked").partition("Audit")[0]
+
+
+def test_the_pages_study_runs(faulty, monkeypatch):
+    monkeypatch.setattr("mordjax.pipeline.prepare.load_dataset", lambda _: faulty)
+    exec(examples("diagnosis", "python")[0], names := {})
+    assert names["results"].shifts()["name"][0] == "z"
