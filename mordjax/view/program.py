@@ -45,13 +45,10 @@ def start_module(*arguments: str | Path, **options: Any) -> subprocess.Popen[byt
 
 
 def start_in_background(*arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    """Ctrl-C does not reach it, and it yields the processor to the reader of the radar's port."""
+    """Ctrl-C does not reach it, so that the window stays and a file is finished."""
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.BELOW_NORMAL_PRIORITY_CLASS
-        return start_module(*arguments, creationflags=flags, **options)
-    process = start_module(*arguments, start_new_session=True, **options)
-    os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + 10)
-    return process
+        return start_module(*arguments, creationflags=subprocess.CREATE_NEW_PROCESS_GROUP, **options)
+    return start_module(*arguments, start_new_session=True, **options)
 
 
 def last_words(log: IO[bytes]) -> str:
