@@ -49,7 +49,7 @@ def test_a_real_frame_of_zeroed_bytes_is_dropped(real_data):
     (path,) = (real_data / "mtranssee").rglob("3_chair_1.2m_KO.csv")
     recording = read_recording(path, columns="frame count x y z velocity intensity")
     assert 281 not in recording.frame_numbers
-    assert recording.dropped_points == 886 - 550  # The other rows are all zeros, and so are no points.
+    assert recording.dropped_points == 336  # Its rows of zeros are no points, and are not counted.
 
 
 def test_selection_pools_values_and_forgives_spelling():

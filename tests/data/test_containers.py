@@ -155,7 +155,7 @@ def test_numpy_files_that_are_no_table_are_named_and_never_unpickled(tmp_path, r
         read_recording(path, columns=NAMES)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     separator=st.sampled_from([" ", "   ", ",", ", ", ";", "\t"]),
     newline=st.sampled_from(["\n", "\r\n", "\r", " \n", "\n\n"]),

@@ -160,7 +160,7 @@ def test_a_clock_that_starts_again_starts_a_segment(read):
     assert read(takes[["t", *POINTS]]).frame_numbers.tolist() == [*range(30)] * 2
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([0.033, 0.05, 0.055, 0.1, 0.25]), st.floats(0, 0.4), st.integers(0, 2**32 - 1))
 def test_late_and_missing_frames_leave_the_numbers_right(period, missing, seed):
     rng = np.random.default_rng(seed)

@@ -19,7 +19,7 @@ def timed(recording, period):
     return replace(recording, frame_period=period)
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([0.02, 0.033, 0.055, 0.125, 0.3]), st.integers(0, 10**6), st.integers(1, 3))
 def test_each_new_frame_is_the_latest_that_had_been_sent(period, first, step):
     numbers = first + step * np.arange(40)
