@@ -1,17 +1,14 @@
-"""The commands `study` and `report`, and the command line that the experiment scripts share with `study`."""
+"""The commands `study` and `report`."""
 
-import inspect
 import os
-import re
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer, echo
+from typer import Argument, Option, echo
 
-from mordjax.cli.options import DATA_HELP, Channels, Data, Repeated, Window, assignments
-from mordjax.cli.running import run
+from mordjax.cli.options import Channels, Data, Repeated, Window, assignments
+from mordjax.cli.results import show_results
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset
@@ -65,7 +62,7 @@ def study(
 ) -> None:
     """Compare methods on held-out data or across domains, over several seeds, and write a report."""
     options = dict(locals())
-    _stoppable(show_study, options.pop("data"), _arguments(options))
+    run_stoppable(show_study, options.pop("data"), study_arguments(options))
 
 
 def report(
@@ -91,51 +88,7 @@ def show_study(data: "Dataset | str", **options: Any) -> "Results":
     return results
 
 
-def show_results(results: "Results", dry_run: bool = False) -> None:
-    """Print a study's table and the path of its report, or the work that a dry run found."""
-    echo(results.work() if dry_run else f"{results}\n\nReport: {results.folder / 'report.html'}")
-
-
-def experiment(
-    description: str | None,
-    data: Sequence[str],
-    vary: Sequence[str],
-    within: Sequence[str] = (),
-    body: Callable[..., object] = show_study,
-    **defaults: Any,
-) -> None:
-    """Run a script that takes `--data` and the options of `study`, with defaults of its own.
-
-    For each dataset it calls `body(dataset, **arguments of run_study)`. Unless told otherwise, it varies
-    the first of `vary` that the dataset has, within those of `within` that it has.
-    """
-
-    def command(**options: Any) -> None:
-        from mordjax.data import load_dataset
-
-        names, arguments = options.pop("data"), _arguments(options)
-        for name in names:
-            dataset, own = load_dataset(name), dict(arguments)
-            own["vary"] = own["vary"] or next((f for f in vary if f in dataset.factors), vary[0])
-            usual = [f for f in within if f in dataset.factors and f != dataset.factor(own["vary"])]
-            own["within"] = own["within"] or usual
-            own["out"] /= re.sub(r"\W+", "-", name).strip("-") if names[1:] else ""
-            _stoppable(body, dataset, own)
-
-    defaults = {"data": list(data), "vary": None, "out": Path("results", Path(sys.argv[0]).stem)} | defaults
-    parameters = {
-        name: p.replace(default=defaults.get(name, p.default))
-        for name, p in inspect.signature(study).parameters.items()
-    }
-    parameters["data"] = parameters["data"].replace(annotation=Annotated[list[str], Option(help=DATA_HELP)])
-    command.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    command.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
-    program = Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    program.command(help=description)(command)
-    run(program)
-
-
-def _arguments(options: dict[str, Any]) -> dict[str, Any]:
+def study_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """The options as `run_study` takes them."""
     source, target, sweep, slurm = (
         assignments(options[name], f"--{name}") for name in ("source", "target", "sweep", "slurm")
@@ -152,7 +105,7 @@ def _arguments(options: dict[str, Any]) -> dict[str, Any]:
     return arguments | ({"methods": ",".join(methods)} if methods else {})
 
 
-def _stoppable(body: Callable[..., object], data: "Dataset | str", arguments: dict[str, Any]) -> None:
+def run_stoppable(body: Callable[..., object], data: "Dataset | str", arguments: dict[str, Any]) -> None:
     try:
         body(data, **arguments)
     except KeyboardInterrupt:
