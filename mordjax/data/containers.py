@@ -55,6 +55,8 @@ def table_from_npy(path: Path, names: Sequence[str] | None) -> Table:
     if array.dtype.kind == "c":
         raise MordjaxError("holds complex numbers, as ADC samples and spectra do. Give the detected points.")
     if array.dtype.names:
+        if others := [name for name in array.dtype.names if array.dtype[name].kind not in "iufUb"]:
+            raise MordjaxError(f"its field {others[0]!r} is neither a number nor Unicode text. Leave it out.")
         check_cells(array.size * len(array.dtype.names))
         return table_from_memory(array, names)
     if array.ndim not in (2, 3) or array.dtype.kind not in "iufU" or not array.size:

@@ -42,7 +42,14 @@ def read_sheets(path: Path, rows: int | None = None) -> dict[str, str]:
             names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
             sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
             texts = {s.name: _as_csv(s.to_python(False, rows, preserve_errors=True)) for s in sheets}
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        UnicodeError,
+    ) as error:
         raise MordjaxError(f"cannot be read as a workbook ({error!s:.200}). {_FIX}") from None
     return {name: text for name, text in texts.items() if text}
 

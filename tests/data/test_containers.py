@@ -144,6 +144,7 @@ def test_numpy_files_that_are_no_table_are_named_and_never_unpickled(tmp_path, r
         "ADC": rows * 1j,
         "shape": rows[0],
         "no header": rows,
+        "its field 'f0'": np.rec.fromarrays([[b"\xff"]]),
     }
     for message, array in arrays.items():
         np.save(path, array)
