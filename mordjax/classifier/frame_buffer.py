@@ -35,6 +35,15 @@ CHECKED_FRAMES, CHECK_INTERVAL = 100, 300
 """From then on, the latest frames are compared at intervals, both counted in frames with points."""
 
 
+class Recognition(NamedTuple):
+    """The model's answer for one window or clip, and the scores behind it."""
+
+    label: str
+    confidence: float
+    probabilities: Features
+    novelty: float
+
+
 class _Seen(NamedTuple):
     """A frame that was kept. `points` is (channels, points), and `levels` is (bins,)."""
 
@@ -103,15 +112,15 @@ class FrameBuffer:
             self._watch(points)
         return points.shape[1] if self.model.channels else 1, True
 
-    def recognise_window(self) -> tuple[str, float] | None:
-        """The label and confidence of the latest window; None until one is full."""
+    def recognise_window(self) -> Recognition | None:
+        """Of the latest window; None until one is full."""
         window = self.model.network.window
         if self._unbroken < window:
             return None
         latest = islice(self._frames, len(self._frames) - window, None)
         return self._recognise(np.array([seen.features for seen in latest]))
 
-    def recognise_clip(self, span: Span) -> Event:
+    def recognise_clip(self, span: Span) -> tuple[Event, Recognition]:
         """`span` counts the frames that were kept."""
         featurizer, window = self.model.featurizer, self.model.network.window
         gone = self.kept - len(self._frames)
@@ -122,7 +131,7 @@ class FrameBuffer:
         features = np.array([alone, *(seen.features for seen in rest)])
         timed = featurizer.with_timing(features, np.array([0, *(seen.step for seen in rest)]))
         answer = self._recognise(timed[resampled(np.arange(window), window, len(clip))])
-        return Event(first.number, clip[-1].number, *answer)
+        return Event(first.number, clip[-1].number, answer.label, answer.confidence), answer
 
     def _features(self, points: Features, levels: Features, before: Features, step: int) -> Features:
         count = points.shape[1]
@@ -148,10 +157,10 @@ class FrameBuffer:
         channels = dict(zip(self.model.channels, np.concatenate(frames, axis=1), strict=True))
         return Recording(np.arange(len(frames)), offsets, channels, self.radar_period, NAME)
 
-    def _recognise(self, window: Features) -> tuple[str, float]:
+    def _recognise(self, window: Features) -> Recognition:
         probabilities, novelty = map(np.asarray, self._judge(*self._weights, window))
         label = UNKNOWN if novelty > self._threshold else self.model.classes[probabilities.argmax()]
-        return label, float(probabilities.max())
+        return Recognition(label, float(probabilities.max()), probabilities, float(novelty))
 
     def _points(self, frame: Frame) -> Features | None:
         """The frame's points as a file's reader would keep them, or None if it was garbled."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker, renumbered
-from mordjax.classifier.frame_buffer import FrameBuffer
+from mordjax.classifier.frame_buffer import FrameBuffer, Recognition
 from mordjax.classifier.predictor import Predictor, Readable
 from mordjax.recording import Frame
 from mordjax.recording.rates import RateChange
@@ -41,8 +41,15 @@ class _LiveRecogniser:
         """By quantity, how the frames so far were unlike the training data. Each is also a `DataWarning`."""
         self._stays = StayTracker(rules)
         self._latest, self._latest_answer = 0, Answer(0, "warming up")
+        self.recognition: Recognition | None = None
+        """The probabilities and the novelty behind `answer`."""
         self._change: RateChange | None = None
         self.frame_period = frame_period
+
+    @property
+    def answer(self) -> Answer:
+        """For the latest frame."""
+        return self._latest_answer._replace(frame=self._latest)
 
     @property
     def frame_period(self) -> float:
@@ -67,6 +74,20 @@ class _LiveRecogniser:
             return [frame]
         return [frame._replace(number=number) for number in range(*self._change.new_numbers(self._latest))]
 
+    def _add(self, frame: Frame, answers_open_clip: bool = True) -> tuple[int, Span | None]:
+        """Set `answer` and `recognition`. Gives the frame's `activity`, and a clip that has just ended."""
+        number, (points, is_kept) = int(frame.number), self._buffer.add(frame)
+        ended, found, status = None, None, "nothing detected"
+        if self.model.is_clips:
+            ended = self._clips.push(self._buffer.kept - 1, number, points)
+            if answers_open_clip and self._clips.open and points:
+                _, found = self._buffer.recognise_clip(self._clips.open)
+        elif is_kept:
+            found, status = self._buffer.recognise_window(), "warming up"
+        self.recognition = found
+        self._latest_answer = Answer(number, "recognised", *found[:2]) if found else Answer(number, status)
+        return points, ended
+
 
 class Stream(_LiveRecogniser):
     """Call it with each `Frame`, empty ones included. A model of clips answers for the gesture so far.
@@ -76,25 +97,15 @@ class Stream(_LiveRecogniser):
 
     def __call__(self, frame: Frame) -> Answer:
         for resampled in self._resampled(frame):
-            self._latest_answer = self._answer(resampled)
-        return self._latest_answer._replace(frame=self._latest)
-
-    def _answer(self, frame: Frame) -> Answer:
-        number, (points, is_kept) = int(frame.number), self._buffer.add(frame)
-        if self.model.is_clips:
-            self._clips.push(self._buffer.kept - 1, number, points)
-            if not self._clips.open or not points:
-                return Answer(number, "nothing detected")
-            so_far = self._buffer.recognise_clip(self._clips.open)
-            return Answer(number, "recognised", so_far.label, so_far.confidence)
-        if not is_kept:
-            return Answer(number, "nothing detected")
-        answer = self._buffer.recognise_window()
-        return Answer(number, "recognised", *answer) if answer else Answer(number, "warming up")
+            self._add(resampled)
+        return self.answer
 
 
 class EventStream(_LiveRecogniser):
     """Call it with each `Frame`, empty ones included, for the `Event`s that have just ended."""
+
+    answers_open_clips = False
+    """Whether a gesture that is still going on has an `answer`. That runs the network for every frame."""
 
     def __call__(self, frame: Frame) -> list[Event]:
         events = [event for resampled in self._resampled(frame) for event in self._events(resampled)]
@@ -106,12 +117,12 @@ class EventStream(_LiveRecogniser):
         return renumbered(events, self._change, self._latest)
 
     def _events(self, frame: Frame) -> list[Event]:
-        number, (points, is_kept) = int(frame.number), self._buffer.add(frame)
+        points, ended = self._add(frame, self.answers_open_clips)
         if self.model.is_clips:
-            return self._clip_events(self._clips.push(self._buffer.kept - 1, number, points))
-        answer = self._buffer.recognise_window() if is_kept else None
-        return self._stays.push(number, points, answer)
+            return self._clip_events(ended)
+        found = self.recognition
+        return self._stays.push(int(frame.number), points, (found.label, found.confidence) if found else None)
 
     def _clip_events(self, span: Span | None) -> list[Event]:
-        event = self._buffer.recognise_clip(span) if span else None
+        event = self._buffer.recognise_clip(span)[0] if span else None
         return [event] if event and event.label != self.rules.empty_class else []

@@ -29,7 +29,7 @@ from mordjax.cli.viewing import View, live_view, warnings_as_notes
 from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
-    from mordjax.classifier import Answer, Event, EventStream
+    from mordjax.classifier import Answer, Event, EventStream, Stream
     from mordjax.recording import Frame
 
 STALE_SECONDS = 1.0
@@ -82,20 +82,20 @@ def live(
         shown_scene = read(background) if background else None
         # The viewer has a use for the empty scene, even where the model has none.
         empty_scene = None if view and not loaded.needs_background else shown_scene
-        stream = (
-            loaded.event_stream(reject, background=empty_scene, **thresholds)
-            if events
-            else loaded.stream(reject, background=empty_scene)
-        )
+        stream: Stream | EventStream
         if view:
             from mordjax.view.content import Scene
-            from mordjax.view.follower import FrameFollower
             from mordjax.view.scoring import ScoredStream
 
-            scored = ScoredStream(loaded, reject, empty_scene, **thresholds)
+            stream = scored = ScoredStream(loaded, reject, empty_scene, **thresholds)
             scene = Scene(replay.name if replay else "radar", stream.frame_period).with_model(loaded, reject)
             scene = scene.with_background(shown_scene)
-            shown = stack.enter_context(live_view())
+            shown = scored.view = stack.enter_context(live_view())
+            stack.callback(scored.flush)
+        elif events:
+            stream = loaded.event_stream(reject, background=empty_scene, **thresholds)
+        else:
+            stream = loaded.stream(reject, background=empty_scene)
         if replay:
             recording = loaded.read(read(replay), empty_scene)
             # The whole file is better evidence than its first frames, and the stream need not repeat it.
@@ -115,17 +115,20 @@ def live(
             opened = stack.enter_context(radar)
             frames, stream.frame_period = opened.frames(), opened.frame_period or stream.frame_period
         if view:
-            scored.notes |= stream.notes
-            scored.frame_period = stream.frame_period
-            shown.begin(scene._replace(frame_period=stream.frame_period), FrameFollower(scored))
-            frames = shown.showing(frames)
-        if isinstance(stream, EventStream):
+            shown.begin(scene._replace(frame_period=stream.frame_period))
+        if events and isinstance(stream, EventStream):
             _print_events(stream, frames, str(replay) if replay else None, as_json)
         elif as_json:
-            for answer in map(stream, frames):
+            for answer in _answers(stream, frames):
                 echo(json.dumps(answer._asdict()))
         else:
-            _display(map(stream, frames), max(STALE_SECONDS, 3 * stream.frame_period / min(speed, 1)))
+            _display(_answers(stream, frames), max(STALE_SECONDS, 3 * stream.frame_period / min(speed, 1)))
+
+
+def _answers(stream: "Stream | EventStream", frames: Iterable["Frame"]) -> Iterator["Answer"]:
+    for frame in frames:
+        stream(frame)
+        yield stream.answer
 
 
 def _print_events(stream: "EventStream", frames: Iterable["Frame"], path: str | None, as_json: bool) -> None:

@@ -16,6 +16,11 @@ FIXES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), ". Free some space, and run the command again."),
     **dict.fromkeys((errno.EACCES, errno.EROFS), ". Check its permissions, or choose another place."),
 }
+FULL_INSTALL = {
+    *("chex", "flax", "jax", "jaxlib", "jinja2", "matplotlib", "optax", "orbax"),
+    *("pandas", "pyarrow", "scipy", "sklearn"),
+}
+"""The modules that the capture-only install lacks."""
 
 
 def _write_any_text() -> None:
@@ -47,6 +52,13 @@ def run(program: typer.Typer) -> None:
         program()
     except MordjaxError as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if (module := (error.name or "").partition(".")[0]) not in FULL_INSTALL:
+            raise
+        sys.exit(
+            f"error: This needs {module}, which is not installed. Only recording works without it. "
+            'For the full install, run "pip install ." in a copy of the repository.'
+        )
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         sys.exit(f"error: {cause}{FIXES.get(error.errno or 0, '')}")

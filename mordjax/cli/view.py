@@ -1,7 +1,7 @@
 """The command `view`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -131,7 +131,6 @@ def _view_radar(
     **radar_options: Any,
 ) -> None:
     from mordjax.capture import open_radar
-    from mordjax.view.follower import FrameFollower
 
     stream = make_stream(empty_scene) if make_stream else None
     interrupt_on_termination()
@@ -139,13 +138,16 @@ def _view_radar(
         live_view(save, is_needed=True) as shown,
         suppress(KeyboardInterrupt),
         open_radar(**radar_options) as radar,
+        ExitStack() as ending,
     ):
         scene = scene._replace(frame_period=radar.frame_period or scene.frame_period)
+        shown.begin(scene.with_background(empty_scene))
         if stream:
-            stream.frame_period = scene.frame_period
-        shown.begin(scene.with_background(empty_scene), FrameFollower(stream))
+            stream.frame_period, stream.view = scene.frame_period, shown
+            ending.callback(stream.flush)
         echo("Ctrl-C ends it." if save else "Ctrl-C or closing the viewer's window ends it.", err=True)
-        for _ in shown.showing(radar.frames()):
+        for frame in radar.frames():
+            (stream or shown.show)(frame)
             if not shown.is_open:
                 break
 

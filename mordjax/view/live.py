@@ -8,15 +8,15 @@ import pickle
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, Self, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
 from mordjax.errors import MordjaxError
 from mordjax.recording import Frame
-from mordjax.view.content import Content, LabelledSpan, Scene, TimedFrame
+from mordjax.view.content import Content, LabelledSpan, Scene, Scores, TimedFrame
 from mordjax.view.follower import FrameFollower
 from mordjax.view.program import (
     MEMORY_LIMIT,
@@ -27,6 +27,9 @@ from mordjax.view.program import (
     start_in_background,
     viewer_failure,
 )
+
+if TYPE_CHECKING:
+    from mordjax.classifier import Event
 
 MAX_WAITING = 1_000
 """Frames that wait to be drawn. One more pushes the oldest out."""
@@ -72,8 +75,7 @@ class LiveView:
             self._files = files.pop_all()
         return self
 
-    def begin(self, scene: Scene, follower: FrameFollower | None = None) -> None:
-        self._follower = follower or self._follower
+    def begin(self, scene: Scene) -> None:
         self._sender = threading.Thread(target=self._send, args=(scene,), daemon=True)
         self._sender.start()
 
@@ -81,18 +83,16 @@ class LiveView:
     def is_open(self) -> bool:
         return self._worker.poll() is None and (not self._viewer or self._viewer.poll() is None)
 
-    def show(self, frame: Frame) -> None:
+    def show(self, frame: Frame, scores: Scores | None = None, events: "Sequence[Event]" = ()) -> None:
         if self._sender and self._sender.is_alive():
-            self._add(self._follower.add(frame))
+            self._add(self._follower.add(frame, scores, events))
 
-    def showing(self, frames: Iterable[Frame]) -> Iterator[Frame]:
-        for frame in frames:
-            self.show(frame)
-            yield frame
+    def show_last(self, events: "Sequence[Event]") -> None:
+        """The events that the end of the frames has ended."""
+        self._add(Content(spans=self._follower.spans(events)))
 
     def __exit__(self, *_: object) -> None:
         with self._files:
-            self._add(self._follower.finish())
             worker_code = self._end_worker(None if self._save else CLOSING_SECONDS)
             viewer_code = self._viewer.poll() if self._viewer else None
             if viewer_code:

@@ -83,9 +83,11 @@ def _batches(rows: Sequence[Entry], make_stream: StreamMaker) -> Iterator[Conten
 def _contents(entry: Entry, stream: "ScoredStream | None") -> Iterator[Content]:
     log, recording = entry.recording.all_frames(), entry.recording.with_empty_frames()
     ticks = log.ticks[log.kinds != LOST].tolist()
-    follower = FrameFollower(stream)
-    yield from map(follower.add, recording.frames(), ticks)
-    yield follower.finish()
+    follower = FrameFollower()
+    for frame, tick in zip(recording.frames(), ticks, strict=False):
+        events = stream(frame) if stream else []
+        yield follower.add(frame, stream.scores if stream else None, events, tick)
+    yield Content(spans=follower.spans(stream.flush() if stream else []))
     labels = recording.labels if entry.label is None else np.full(len(ticks), entry.label, object)
     if labels is not None and ticks:
         numbers = recording.frame_numbers

@@ -1,19 +1,17 @@
-"""A model's stream that also tells the probabilities and the novelty behind its answers."""
+"""A model's streams for the viewer, which shows every frame's scores as well as the events."""
 
 from typing import Any
 
-import numpy as np
-
-from mordjax.classifier import UNKNOWN, Event, EventStream, Model
+from mordjax.classifier import Event, EventStream, Model
 from mordjax.recording import Frame, Recording
 from mordjax.view.content import Scores
+from mordjax.view.live import LiveView
 
 
 class ScoredStream(EventStream):
-    """After each frame, `scores` has those of its window or of its clip so far, or None.
+    """With a `view`, it shows each frame there."""
 
-    A frame that is left out, to meet the model's frame rate, has those of the one before.
-    """
+    answers_open_clips = True
 
     def __init__(
         self, model: Model, reject: float | None, background: Recording | None, **thresholds: Any
@@ -22,22 +20,22 @@ class ScoredStream(EventStream):
         super().__init__(
             model, reject, model.frame_period, rules, background if model.needs_background else None
         )
-        self.scores: Scores | None = None
-        judge, threshold = self._buffer._judge, model.threshold(reject)
+        self.view: LiveView | None = None
 
-        def judge_and_keep(*arguments: Any) -> Any:
-            probabilities, novelty = map(np.asarray, judge(*arguments))
-            label = UNKNOWN if novelty > threshold else model.classes[probabilities.argmax()]
-            self.scores = Scores(label, probabilities, float(novelty))
-            return probabilities, novelty
+    @property
+    def scores(self) -> Scores | None:
+        """Of the latest frame's window, or of its clip so far."""
+        found = self.recognition
+        return Scores(found.label, found.probabilities, found.novelty) if found else None
 
-        self._buffer._judge = judge_and_keep  # type: ignore[assignment]
+    def __call__(self, frame: Frame) -> list[Event]:
+        events = super().__call__(frame)
+        if self.view:
+            self.view.show(frame, self.scores, events)
+        return events
 
-    def _events(self, frame: Frame) -> list[Event]:
-        self.scores, position = None, self._buffer.kept
-        events = super()._events(frame)
-        if self.model.is_clips:
-            self.scores = None  # Those of a clip that has ended are not this frame's.
-            if (clip := self._clips.open) and clip.last == position:
-                self._buffer.recognise_clip(clip)
+    def flush(self) -> list[Event]:
+        events = super().flush()
+        if self.view:
+            self.view.show_last(events)
         return events

@@ -57,7 +57,7 @@ def test_embeddings_are_the_encoders_for_each_prediction(robust, record):
     assert robust.classes[distances.argmin()] == "fan"
 
 
-def test_the_pages_example_runs(saved, record, tmp_path, monkeypatch, capsys):
+def test_the_pages_example_runs(saved, record, tmp_path, monkeypatch, capsys, symlinks):
     monkeypatch.chdir(tmp_path)
     Path("model").symlink_to(saved)
     write_table(record("fan", numbers=range(12), seed=73), "new.csv")
