@@ -28,7 +28,7 @@ def find_events(
 
 def _events(model: Predictor, recording: Recording, reject: float | None, rules: EventRules) -> list[Event]:
     frames = list(
-        zip(recording.frame_numbers.tolist(), activity(recording, model.channels).tolist(), strict=True)
+        zip(recording.frame_numbers.tolist(), activity(recording, model.featurizer).tolist(), strict=True)
     )
     if model.is_clips:
         tracker = ClipTracker(rules)

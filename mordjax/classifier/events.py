@@ -1,15 +1,17 @@
 """Events: one answer for each gesture or stay. Files and live streams go through the same two trackers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mordjax.classifier.presence import EmptyScene
 from mordjax.data import Starts, Timeline
 from mordjax.data.frames import stretches
 from mordjax.errors import MordjaxError
+from mordjax.features import Featurizer
+from mordjax.features.scene import featurizer_parts
 from mordjax.recording import Recording
 from mordjax.recording.counters import MAX_GAP_SECONDS
 from mordjax.recording.rates import RateChange
@@ -73,14 +75,27 @@ def default_rules(window: int, frame_period: float) -> EventRules:
     return EventRules(1, max(window // 2, 1), max(round(MAX_GAP_SECONDS / frame_period), 1))
 
 
-def activity(recording: Recording, channels: Sequence[str]) -> NDArray[np.int64]:
-    """Each frame's count of points. To a model of range profiles alone, every frame counts as one."""
-    return recording.counts if channels else np.ones(len(recording), np.int64)
+def empty_scene_of(featurizer: Featurizer, background: Recording | None) -> EmptyScene | None:
+    """What a model of range profiles alone compares each frame with, if it learned with an empty scene."""
+    profile = featurizer_parts(featurizer)[1]
+    if featurizer.channels or background is None or not (profile and profile.uses_background):
+        return None
+    return EmptyScene.of(profile.levels_of(background))
 
 
-def fit_event_rules(timeline: Timeline, starts: Starts, channels: Sequence[str]) -> EventRules:
+def activity(recording: Recording, featurizer: Featurizer) -> NDArray[np.int64]:
+    """Each frame's count of points. A profile alone counts as one, unless it is like the empty scene's."""
+    if featurizer.channels:
+        return recording.counts
+    profile, empty = featurizer_parts(featurizer)[1], empty_scene_of(featurizer, recording.background)
+    if profile and empty:
+        return empty.differs_from(profile.levels_of(recording)).astype(np.int64)
+    return np.ones(len(recording), np.int64)
+
+
+def fit_event_rules(timeline: Timeline, starts: Starts, featurizer: Featurizer) -> EventRules:
     """From the labelled examples that a model learned from."""
-    counts = np.concatenate([activity(recording, channels) for recording in timeline.recordings])
+    counts = np.concatenate([activity(recording, featurizer) for recording in timeline.recordings])
     numbers = timeline.numbers
     labels = timeline.labels[starts]
     emptiness = np.bincount(labels, _empty_shares(timeline, starts, counts)) / np.bincount(labels).clip(1)

@@ -109,7 +109,7 @@ def fit(
         ranges=DataRanges.of(recordings, featurizer.channels, reads_profile(featurizer)),
         conventions=conventions,
         keeps_empty_frames=keeps_empty_frames or not featurizer.channels,
-        event_rules=fit_event_rules(timeline, fitting.taught, featurizer.channels),
+        event_rules=fit_event_rules(timeline, fitting.taught, featurizer),
         learned=np.array(
             [
                 content_id(timeline.recordings[row], featurizer.channels)

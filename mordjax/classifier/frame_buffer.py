@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from mordjax.classifier.confidence import Novelty, softmax
-from mordjax.classifier.events import Event, Span
+from mordjax.classifier.events import Event, Span, empty_scene_of
 from mordjax.classifier.predictions import UNKNOWN
 from mordjax.classifier.predictor import Predictor
 from mordjax.errors import DataWarning
@@ -80,6 +80,7 @@ class FrameBuffer:
         self._empty_levels = (
             self._profile.background_of(background, "the radar") if self._profile else NO_LEVELS
         )
+        self._empty_scene = empty_scene_of(model.featurizer, background)
 
         variables = {"params": network.params, **network.state}
         self._weights = jax.device_put(
@@ -110,6 +111,8 @@ class FrameBuffer:
         self.kept, self._unbroken = self.kept + 1, self._unbroken + 1
         if points.size or not self.model.channels:
             self._watch(points)
+        if self._empty_scene:
+            return int(self._empty_scene.differs_from(levels)), True
         return points.shape[1] if self.model.channels else 1, True
 
     def recognise_window(self) -> Recognition | None:

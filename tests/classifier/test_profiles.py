@@ -163,6 +163,16 @@ def test_a_stay_is_one_event_in_a_file_and_live(model, elsewhere):
     )
 
 
+def test_an_empty_scene_makes_no_event_and_ends_a_stay(model, elsewhere):
+    (seen, nothing), later = elsewhere, look("nothing", 2, 102, gain=9)
+    assert model.events(later, background=nothing) == []
+    stream = model.event_stream(background=nothing)
+    frames = [*later.frames(), *seen.frames(), *later.frames()]
+    live = [event for i, frame in enumerate(frames) for event in stream(frame._replace(number=i))]
+    assert (live[-1].label, live[-1].end, stream.flush()) == ("plant", 2 * FRAMES - 1, [])
+    assert live[0].start >= FRAMES
+
+
 def test_the_commands_take_a_background(model, elsewhere, tmp_path):
     model.save(folder := tmp_path / "model")
     seen, nothing = paths = tmp_path / "seen.dat", tmp_path / "nothing.dat"

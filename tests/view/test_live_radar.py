@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
 
@@ -8,6 +10,7 @@ from manual import invoke
 
 import mordjax as mj
 from mordjax.capture import Decoder, Radar, encode_frame
+from mordjax.classifier.frame_buffer import FrameBuffer
 from mordjax.view import live
 from mordjax.view.content import Scene
 from mordjax.view.follower import FrameFollower
@@ -104,6 +107,30 @@ def test_live_prints_what_it_shows(stored, plug_in, shown):
     confidences = [np.nan if line["confidence"] is None else line["confidence"] for line in printed]
     np.testing.assert_allclose([np.max(row[2]) for row in rows["/probability", "scalars"]], confidences)
     assert f"to {printed[-1]['frame']}: {printed[-1]['label']}" in rows["/spans/event", "text"][-1][2][0]
+
+
+def test_live_runs_the_model_once_a_frame(stored, plug_in, shown, monkeypatch):
+    added, add = [], FrameBuffer.add
+    monkeypatch.setattr(
+        FrameBuffer, "add", lambda self, frame: added.append(frame.number) or add(self, frame)
+    )
+    plug_in(mj.read_recording(stored / "format1" / "points.csv").frames())
+    result = invoke("live", stored / "format1" / "paper", "--events", "--view", "--min-frames", 1)
+    assert len(added) == len(set(added)) > 10
+    assert [row[2][0] for row in shown()["/spans/event", "text"]] == result.stdout.splitlines() != []
+
+
+@pytest.mark.parametrize("words", ["view --model model", "train lab --out model", "report study"])
+def test_the_capture_only_install_says_what_to_install(words, tmp_path):
+    hide = "import sys; from mordjax.cli import main, running\n"
+    hide += "sys.modules |= dict.fromkeys(running.FULL_INSTALL)"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{hide}; main()", *words.split()],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
+    assert done.returncode == 1 and "Traceback" not in done.stderr and "pip install ." in done.stderr
 
 
 def test_damaged_points_and_a_reset_do_not_stop_the_drawing(frames, read_back, tmp_path):
