@@ -22,6 +22,8 @@ class Job(NamedTuple):
     pair: Pair
     seed: int
     fold: int | None
+    protocol: str | None = None
+    """Where it is not its executor's."""
 
 
 @dataclass
@@ -34,24 +36,29 @@ class StudyExecutor:
     group: str | None
     protocol: str
     validate: bool
-    _splitters: dict[Window, Splitter] = field(default_factory=dict, init=False)
+    _timelines: dict[Window, Timeline] = field(default_factory=dict, init=False)
+    _splitters: dict[tuple[Window, str], Splitter] = field(default_factory=dict, init=False)
     _prepared: dict[object, PreparedRun] = field(default_factory=dict, init=False)
 
-    def splitter(self, window: Window) -> Splitter:
-        if window not in self._splitters:
-            timeline, group, validate = Timeline(self.dataset, window), self.group, self.validate
-            self._splitters[window] = (
+    def splitter(self, window: Window, protocol: str | None = None) -> Splitter:
+        """The protocols share a timeline, so that their runs share features and compiled programs."""
+        protocol = protocol or self.protocol
+        if window not in self._timelines:
+            self._timelines[window] = Timeline(self.dataset, window)
+        if (window, protocol) not in self._splitters:
+            timeline, group, validate = self._timelines[window], self.group, self.validate
+            self._splitters[window, protocol] = (
                 CrossValidator(timeline, group=group, validate=validate)
                 if self.domain_factors is None
                 else Splitter(
-                    timeline, self.domain_factors, group=group, protocol=self.protocol, validate=validate
+                    timeline, self.domain_factors, group=group, protocol=protocol, validate=validate
                 )
             )
-        return self._splitters[window]
+        return self._splitters[window, protocol]
 
     def prepare(self, job: Job) -> PreparedRun:
         """Methods that are given the same data share the work of checking it."""
-        _, method, window, pair, seed, fold = job
+        _, method, window, pair, seed, fold, protocol = job
         given = (
             method.label_percent,
             method.sees_target,
@@ -60,9 +67,9 @@ class StudyExecutor:
             method.uses_profile,
             type(method.encoder),
         )
-        key = window, pair, seed, fold, given
+        key = window, pair, seed, fold, protocol, given
         if key not in self._prepared:
-            splitter = self.splitter(window)
+            splitter = self.splitter(window, protocol)
             make_split = partial(splitter.split, pair, seed, method.label_percent, fold)
             self._prepared[key] = prepare_run(splitter.timeline, pair, method, seed, make_split)
         prepared = self._prepared[key]
@@ -93,6 +100,7 @@ def in_training_order(jobs: Sequence[Job]) -> list[Job]:
     programs: dict[Hashable, int] = {}
     ranks = [programs.setdefault((job.method.program(), job.window), len(programs)) for job in jobs]
     places = [
-        (rank, j.seed, j.fold, j.pair.source, j.method.hyper) for rank, j in zip(ranks, jobs, strict=True)
+        (rank, j.protocol or "", j.seed, j.fold, j.pair.source, j.method.hyper)
+        for rank, j in zip(ranks, jobs, strict=True)
     ]
     return [jobs[i] for i in sorted(range(len(jobs)), key=places.__getitem__)]

@@ -37,10 +37,12 @@ def plan_study(
     sweep: Mapping[str, Any] | None = None,
     ceiling: bool = True,
     slurm: Mapping[str, Any] | None = None,
+    skip_unsuited: bool = False,
 ) -> Plan:
     """The runs of pairs × methods × seeds, each with its split checked. Nothing is trained or compiled.
 
-    The arguments are the options of `mordjax study`.
+    The arguments are the options of `mordjax study`. With `skip_unsuited`, a named method that the data is
+    too short for is left out with a note, as a default one is.
     """
     setup()
     dataset = at_one_rate(prepare_dataset(data, channels).dataset)
@@ -77,6 +79,8 @@ def plan_study(
         # With nothing varied there is no new place to buy labels in.
         defaults = [name for name in (*DEFAULT_METHODS, "trees") if vary is not None or "@" not in name]
         plan = _default_plan(make_plan, defaults, sweeps_labels="label_percent" in settings.sweep)
+    elif skip_unsuited:
+        plan = _default_plan(make_plan, _several(methods), sweeps_labels="label_percent" in settings.sweep)
     else:
         plan = make_plan(_several(methods))
     plan.index["notes"] += window_notes

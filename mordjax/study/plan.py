@@ -3,7 +3,7 @@
 import datetime
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -104,6 +104,13 @@ class Plan:
         if len(self.folds) > 1:
             counts["fold"] = len(self.folds)
         return " × ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+
+    def jobs_for(self, other: "Plan") -> dict[str, Job]:
+        """Its jobs, as the executor of a plan that differs only in methods and protocol takes them."""
+        alike = replace(self.settings, protocol=other.settings.protocol) == other.settings
+        if not alike or self.executor.dataset.fingerprint != other.executor.dataset.fingerprint:
+            raise MordjaxError("Plans that run together may differ only in their methods and protocol.")
+        return {key: job._replace(protocol=self.settings.protocol) for key, job in self.jobs.items()}
 
     def _add(self, variant: Variant, cell: int, seeds: int) -> list[tuple[str, int, int | None]]:
         method, window, pair = variant.method, variant.window, self.cells[cell].pair

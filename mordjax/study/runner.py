@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +18,7 @@ from mordjax.report import Results, write_report
 from mordjax.report.folder import check_folder, stored_shifts, write_index
 from mordjax.study.cluster import Cluster
 from mordjax.study.diagnosis import study_shifts
+from mordjax.study.executor import Job
 from mordjax.study.keys import trace
 from mordjax.study.options import plan_study
 from mordjax.study.plan import Plan
@@ -68,12 +69,37 @@ def run_plan(
     return results
 
 
+def run_plans(
+    plans: Sequence[Plan], out: PathLike, *, dry_run: bool = False, quiet: bool = False
+) -> list[Results]:
+    """`run_plan` for plans that differ only in methods and protocol. They share features and programs.
+
+    The report is of the first. The others are stored in the same folder, and listed in its `history`.
+    """
+    first, *others = plans
+    check_folder(folder := Path(out).expanduser())
+    results = _carry_out(first, folder, first.slurm, dry_run, quiet, report=True, others=others)
+    return [results, *(Results(folder, plan.index) for plan in others)]
+
+
 def _carry_out(
-    plan: Plan, folder: Path, slurm: Mapping[str, Any] | None, dry_run: bool, quiet: bool, report: bool
+    plan: Plan,
+    folder: Path,
+    slurm: Mapping[str, Any] | None,
+    dry_run: bool,
+    quiet: bool,
+    report: bool,
+    others: Sequence[Plan] = (),
 ) -> Results:
     index = plan.index | stored_shifts(folder, plan.index)
     results = Results(folder, index)
-    jobs = [job for key, job in plan.jobs.items() if key not in results.records]
+    planned = plan.jobs | {key: job for other in others for key, job in other.jobs_for(plan).items()}
+
+    def still_to_do() -> list[Job]:
+        stored = set(results.records).union(*(Results(folder, other.index).records for other in others))
+        return [job for key, job in planned.items() if key not in stored]
+
+    jobs = still_to_do()
     if dry_run or slurm is not None:  # Training here would find a network that does not fit by itself.
         for method, task in dict.fromkeys(
             (job.method.program(), plan.executor.prepare(job).task) for job in jobs
@@ -82,13 +108,14 @@ def _carry_out(
     if dry_run:
         return results
     cluster = Cluster(slurm, folder) if slurm is not None and jobs else None
-    with progress_bar(len(plan.jobs), len(plan.jobs) - len(jobs), quiet) as (doing, count):
+    with progress_bar(len(planned), len(planned) - len(jobs), quiet) as (doing, count):
         if cluster:
             doing(f"waiting for Slurm; its logs are in {cluster.logs}")
             finished = cluster.train(plan.executor, jobs)
         else:
             finished = plan.executor.launch(jobs, folder, doing)
-        write_index(folder, index)
+        for listed in (*(other.index for other in others), index):
+            write_index(folder, listed)
         if report:  # Matplotlib is slow to import, and just now a core is busy compiling.
             import_module("mordjax.report.figures")
         with closing(finished):
@@ -104,9 +131,9 @@ def _carry_out(
         with FileLock(folder / ".lock"):
             write_index(folder, index)
             write_report(results, folder)
-    if missing := len(plan.jobs) - len(results.records):
+    if missing := len(still_to_do()):
         raise MordjaxError(
-            f"{missing:,} of {len(plan.jobs):,} runs did not finish; the logs are in {folder / 'slurm'}. "
+            f"{missing:,} of {len(planned):,} runs did not finish; the logs are in {folder / 'slurm'}. "
             "The others are stored and reported. Run the same command again to do the rest."
         )
     return results
