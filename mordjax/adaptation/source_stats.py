@@ -88,6 +88,13 @@ def mix_trust(stats: SourceStats, mix: Array) -> Array:
     return jnp.clip((FAR_MIX - mix_distance(stats, mix)) / (FAR_MIX - NEAR_MIX), 0, 1)
 
 
+def unexplained_shift(stats: SourceStats, moments: tuple[Array, Array]) -> Array:
+    """How far the target's means lie outside those of all the classes: in deviations, over all features."""
+    means = jnp.where(stats.mix[:, None] > 0, stats.mean, (stats.mix @ stats.mean)[None])
+    outside = moments[0] - jnp.clip(moments[0], means.min(axis=0), means.max(axis=0))
+    return jnp.sqrt(jnp.mean(outside**2))
+
+
 def matched_scaler(
     stats: SourceStats, moments: tuple[Array, Array], mix: Array, trust: ArrayLike = 1.0
 ) -> Scaler:

@@ -13,7 +13,7 @@ from jax.lax import GatherScatterMode
 
 from mordjax.export.graph import Graph
 
-_SAME_NAME = "abs add and asinh cos div erf exp log max min mul neg not or pow sign sin sqrt sub tanh"
+_SAME_NAME = "abs add and asinh cos div erf exp floor log max min mul neg not or pow sign sin sqrt sub tanh"
 ELEMENTWISE = {name: name.capitalize() for name in _SAME_NAME.split()} | {
     "eq": "Equal",
     "ge": "GreaterOrEqual",

@@ -17,7 +17,9 @@ from mordjax.errors import MordjaxError
 from mordjax.features.cloud import Block, Points
 from mordjax.features.paper import PREFERENCE, paper_blocks
 from mordjax.features.points import POINTS, point_blocks
-from mordjax.features.rich import POSITION_PREFIX, position_blocks, rich_blocks
+from mordjax.features.position import PREFIX as POSITION_PREFIX
+from mordjax.features.position import position_blocks
+from mordjax.features.rich import rich_blocks
 from mordjax.recording import CHANNELS, PLANE, POSITION, has_points
 from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments

@@ -6,11 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, distance_of, safe_divide, safe_sqrt
-from mordjax.recording import POSITION
+from mordjax.features.cloud import Block, Cloud, Points, centre_cloud, safe_divide, safe_sqrt
 from mordjax.runtime.kernels.segments import PointSegments, Summary
 
-POSITION_PREFIX = "position "
 SPEED_SCALE = 0.35
 """m/s. Doppler bins are even below this speed and logarithmic above it."""
 NEAR_DEPTH = 0.03
@@ -38,13 +36,6 @@ def rich_blocks(points: Points, segments: PointSegments, steps: Array) -> Iterat
         yield from _level(cloud, segments, part(len(spread), None), values[len(spread) :], list(levels))
 
 
-def position_blocks(points: Points, segments: PointSegments) -> Iterator[Block]:
-    """Where the points are. It tells the place as much as the class, so the rich features leave it out."""
-    columns = {axis: points[axis] for axis in POSITION if axis in points} | {"range": distance_of(points)}
-    _, summary = segments.summarise(jnp.concatenate(list(columns.values())))
-    yield from _spread(summary, [f"{POSITION_PREFIX}{name}" for name in columns])
-
-
 def timing(count: Array, steps: Array) -> Block:
     """The logarithms of the point count, and of the frames elapsed since the last frame with points."""
     gap = jnp.maximum(steps, 1).astype(count.dtype)[None]
@@ -62,7 +53,7 @@ def _named(statistic: str, of: Sequence[str]) -> list[str]:
     return [f"{name} {statistic}" for name in of]
 
 
-def _spread(summary: Summary, of: Sequence[str]) -> Iterator[Block]:
+def spread_blocks(summary: Summary, of: Sequence[str]) -> Iterator[Block]:
     yield _named("mean", of), summary.mean
     yield _named("std", of), safe_sqrt(summary.variance)
     yield _named("min", of), summary.low
@@ -82,7 +73,7 @@ def _shape(cloud: Cloud, segments: PointSegments, summary: Summary) -> Iterator[
     square, tilt = segments.sum(moment * cloud.offset, moment * jnp.roll(cloud.offset, 1, axis=0))
     axes = cloud.axes
     yield _named("centre", axes[::2]), cloud.centre[::2]
-    yield from _spread(summary, _named("offset", axes))
+    yield from spread_blocks(summary, _named("offset", axes))
     yield _named("width", axes), safe_sqrt(square)
     pairs = 3 if "z" in axes else 1
     yield [f"{axes[i]}-{axes[i - 1]} tilt" for i in range(pairs)], tilt[:pairs]
@@ -99,7 +90,7 @@ def _motion(
         jnp.sign(velocity), bins, slices * velocity, slices, away, towards, away * offset, towards * offset
     )
     centre = receding - approaching
-    yield from _spread(summary, ["velocity"])
+    yield from spread_blocks(summary, ["velocity"])
     yield ("velocity centre",), centre
     yield ("velocity width",), safe_sqrt(*segments.sum(weight * (velocity - segments.per_point(centre)) ** 2))
     yield ("velocity sign",), safe_divide(sign, count)

@@ -11,11 +11,14 @@ from jax.scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from mordjax.models.encoders import WindowStatistics
 
-PROTOTYPES = 1_536
-"""The most training windows that it keeps."""
-KEPT_STATISTICS = 256
-STATISTIC_CLIP = 4.0
+KEPT_STATISTICS = 384
+STATISTIC_CLIP = 2.5
 RIDGE = 0.01
+
+
+def prototype_count(window: int) -> int:
+    """The most training windows that a kernel keeps. Short windows overlap less, so more are worth having."""
+    return 3_072 if window <= 4 else 1_536 if window <= 32 else 1_024
 
 
 class KernelRidge(nn.Module):
@@ -29,26 +32,26 @@ class KernelRidge(nn.Module):
     @nn.compact
     def __call__(self, windows: Array) -> tuple[Array, Array]:
         statistics = WindowStatistics()(windows)
-        count, kept = statistics.shape[1], min(statistics.shape[1], KEPT_STATISTICS)
-        shapes = {"centre": (count,), "gain": (count,), "projection": (count, kept)}
-        shapes |= {"prototypes": (PROTOTYPES, kept), "coefficients": (PROTOTYPES, self.classes)}
+        kept, count = min(statistics.shape[1], KEPT_STATISTICS), prototype_count(windows.shape[1])
+        shapes = {"columns": (kept,), "centre": (kept,), "gain": (kept,), "projection": (kept, kept)}
+        shapes |= {"prototypes": (count, kept), "coefficients": (count, self.classes)}
         return kernel_scores(
             {n: self.param(n, nn.initializers.zeros, shape) for n, shape in shapes.items()}, statistics
         )
 
 
 def kernel_scores(params: dict[str, Any], statistics: Array) -> tuple[Array, Array]:
-    distances = _distances(
-        _standardised(statistics, params["centre"], params["gain"]) @ params["projection"],
-        params["prototypes"],
-    )
+    """`columns` are floats like all other weights, and hold whole numbers."""
+    kept = jnp.take(statistics, jnp.asarray(params["columns"]).astype(jnp.int32), axis=1, mode="clip")
+    rows = _standardised(kept, params["centre"], params["gain"]) @ params["projection"]
+    distances = _distances(rows, params["prototypes"])
     return jnp.exp(-distances) @ params["coefficients"], distances.min(axis=1)
 
 
 def fit_kernel(
     statistics: Array, labels: Array, used: Array, classes: int, independent: Array
 ) -> dict[str, Array]:
-    """`KernelRidge`'s parameters, from the statistics (`PROTOTYPES`, any) and labels of training windows.
+    """`KernelRidge`'s parameters, from the statistics (windows, any) and labels of training windows.
 
     `used` marks the rows that count. `independent` is about how many of them do not overlap.
     """
@@ -67,14 +70,13 @@ def fit_kernel(
     merit, chosen = lax.top_k(
         jnp.maximum(total - weights @ within**2, 0) / (total + 1e-9), min(len(centre), KEPT_STATISTICS)
     )
-    selection = jax.nn.one_hot(chosen, len(centre), dtype=weights.dtype).T * jnp.sqrt(merit)[None]
+    rows, within = rows[:, chosen], within[:, chosen] * jnp.sqrt(merit)[None]
     # What varies within a class is whitened away, as far as so few windows can show it.
-    within = within @ selection
     covariance = (within * weights[:, None]).T @ within
     shrunk = covariance + (jnp.trace(covariance) / independent + 1e-6) * jnp.eye(
         len(covariance), dtype=weights.dtype
     )
-    projection = solve_triangular(jnp.linalg.cholesky(shrunk), selection.T, lower=True).T
+    projection = solve_triangular(jnp.linalg.cholesky(shrunk), jnp.diag(jnp.sqrt(merit)), lower=True).T
 
     # Unused rows repeat a used one, so that they are never the nearest, and get no coefficient.
     prototypes = jnp.where(used[:, None], rows, rows[used.argmax()][None]) @ projection
@@ -84,8 +86,9 @@ def fit_kernel(
     gram = jnp.where(both & (identity == 0), jnp.exp(-distances / unit), 0) + (1 + RIDGE) * identity
     coefficients = cho_solve(cho_factor(gram), jnp.where(used[:, None], members - 1 / classes, 0))
     fitted = {
-        "centre": centre,
-        "gain": gain,
+        "columns": chosen.astype(weights.dtype),
+        "centre": centre[chosen],
+        "gain": gain[chosen],
         "projection": projection / unit,
         "prototypes": prototypes / unit,
     }

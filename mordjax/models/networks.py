@@ -13,9 +13,13 @@ from mordjax.models.kernel import KernelRidge
 
 NEAR, FAR = 0.8, 1.05
 """Specialists count in full up to the first of these distances, and not at all from the second."""
-GENERAL_SHARE = 0.15
-KERNEL_SCALE = 6.0
-"""The right class leads by about 1 in a kernel's scores, and by about 4 in a network's logits."""
+SHARES = 0.25, 0.5, 3.0
+"""Of the general network, the specialist and the kernel, near the training data.
+
+The right class leads by about 4 in a network's logits, and by about 1 in a kernel's scores.
+"""
+ADAPTED_SHARES = 0.5, 0.0, 3.0
+"""The same after self-training, which the specialist takes no part in."""
 
 
 def accepts(encoder: nn.Module, argument: str) -> bool:
@@ -77,11 +81,11 @@ class Ensemble(Recogniser):
         if not self.is_initializing() and not self.has_variable("params", "kernel"):
             return super().__call__(windows, mask, train)  # The general network alone, as `step` trains it.
         shown = self.param("general_inputs", nn.initializers.ones, windows.shape[-1:])
+        shares = self.param("shares", nn.initializers.ones, (len(SHARES),))
         weight = self.param("specialist_weight", nn.initializers.ones, ())
         embeddings, logits = super().__call__(windows * jnp.broadcast_to(shown, windows.shape), mask, train)
-        return embeddings, blend(
-            logits, self.specialist(windows, mask, train)[1], *self.kernel(windows), weight
-        )
+        specialist = self.specialist(windows, mask, train)[1]
+        return embeddings, blend(logits, specialist, *self.kernel(windows), shares, weight)
 
 
 def nearness(distance: Array) -> Array:
@@ -89,10 +93,12 @@ def nearness(distance: Array) -> Array:
     return jnp.clip((FAR - distance) / (FAR - NEAR), 0, 1)
 
 
-def blend(general: Array, specialist: ArrayLike, kernel: Array, distance: Array, weight: ArrayLike) -> Array:
+def blend(
+    general: Array, specialist: Array, kernel: Array, distance: Array, shares: Array, weight: ArrayLike
+) -> Array:
     """The members' logits as one: (batch, classes). `distance` (batch,) is to the nearest training window."""
     trust = weight * nearness(distance)[:, None]
-    return (1 - trust) * general + trust * (GENERAL_SHARE * general + specialist + KERNEL_SCALE * kernel) / 2
+    return (1 - trust) * general + trust * (shares[0] * general + shares[1] * specialist + shares[2] * kernel)
 
 
 def make_recogniser(encoder: nn.Module, head: Head, is_ensemble: bool) -> Recogniser:

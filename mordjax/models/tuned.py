@@ -44,6 +44,7 @@ def slide(recogniser: Recogniser, frames: Array, window: int) -> tuple[Array, Ar
                 general,
                 specialist,
                 *_slide_kernel(params["kernel"], frames, rows),
+                params["shares"],
                 params["specialist_weight"],
             )
         return _slide_network(recogniser, frames, rows)

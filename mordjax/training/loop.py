@@ -58,6 +58,11 @@ class Loop(NamedTuple):
         state = init(self.method, self.task, key, batch, pretrained)
         return Progress(state, scaler, jnp.zeros(self.method.steps, jnp.float32))
 
+    def resume(self, key: Array, earlier: Progress) -> Progress:
+        """A new optimiser for the recogniser that another loop trained."""
+        state = earlier.state.variables
+        return self.begin(key, earlier.scaler, Pretrained(state.pop("params"), state))
+
     def no_pseudo_labels(self) -> Array | None:
         return (
             jnp.zeros((POOL_WINDOWS, self.task.classes), jnp.float32) if self.method.self_training else None
@@ -105,23 +110,14 @@ class Loop(NamedTuple):
 
         return lax.fori_loop(0, method.rounds, one_round, progress)
 
-    def recognise_pool(self, variables: dict[str, Any], scaler: Scaler) -> tuple[Array, Array]:
-        """The embeddings and logits of the target's pool."""
-        assert self.data.target is not None
-        pieces = self.data.target.take(jnp.arange(POOL_WINDOWS).reshape(-1, CACHED_WINDOWS))
-        apply = partial(
-            recognise, self.method, self.task, variables, self.role.hide(scaler), self.data.frames
-        )
-        embeddings, logits = lax.map(apply, pieces)
-        return embeddings.reshape(POOL_WINDOWS, -1), logits.reshape(POOL_WINDOWS, -1)
-
     def relabel(
         self, progress: Progress, index: Array, moments: tuple[Array, Array] | None, memento: Memento | None
     ) -> tuple[Scaler, Array]:
         """The target's scaler for a round, and the class weights of each window in the pool."""
         method, task, data, stats, hyper, _, role = self
         variables, scaler = progress.state.variables, progress.scaler
-        embeddings, logits = self.recognise_pool(variables, scaler)
+        assert data.target is not None
+        embeddings, logits = recognise_pool(self, variables, scaler, data.target)
         origin = (
             source_origin(method, task, role.hide(stats.scaler), data, variables)
             if memento is None
@@ -136,6 +132,21 @@ class Loop(NamedTuple):
         left = (method.rounds - index).astype(jnp.float32) / (method.rounds - method.warm_up_rounds)
         weights = trust * found.weights(FIRST_DROPPED * left, hyper.label_smoothing)
         return scaler, jnp.where(is_learning, weights, 0).astype(jnp.float32)
+
+
+def recognise_pool(
+    loop: Loop, variables: dict[str, Any], scaler: Scaler, pool: Stream
+) -> tuple[Array, Array]:
+    """The embeddings and logits of a stream without padding. `scaler` is the target's."""
+    frames, scalers = loop.data.frames, (loop.role.hide(loop.stats.scaler), loop.role.hide(scaler))
+
+    def apply(piece: Stream) -> Any:
+        own = scalers[0].where(piece.starts < loop.data.source_frames, scalers[1], frames.ndim)
+        return recognise(loop.method, loop.task, variables, own, frames, piece)
+
+    count = len(pool.starts)
+    embeddings, logits = lax.map(apply, pool.take(jnp.arange(count).reshape(-1, CACHED_WINDOWS)))
+    return embeddings.reshape(count, -1), logits.reshape(count, -1)
 
 
 def labelled_stream(data: RunData) -> Stream:

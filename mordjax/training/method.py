@@ -67,8 +67,8 @@ class Pretrained:
 class Specialists:
     """Makes a method an `Ensemble`: it gains a second network and a kernel, which fit the data closely."""
 
-    step_ratio: float = 2.0
-    """The second network's steps, for each of the first's."""
+    step_ratio: float = 1.0
+    """The second network's steps for each of the first's, on 500 examples. They grow with the data."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,9 @@
 """The optimiser of a method that names none."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -10,16 +14,38 @@ from mordjax.training.method import Hyper, Method
 def make_optimiser(method: Method, hyper: Hyper) -> optax.GradientTransformation:
     if method.optimiser is not None:
         return method.optimiser
-    adamw = optax.adamw(
-        lambda step: hyper.learning_rate * learning_rate_share(method, step), weight_decay=hyper.weight_decay
-    )
-    return optax.flatten(adamw)  # One update of one long vector, in place of one for each array.
+    return _adamw(hyper, lambda step: learning_rate_share(method, step))
+
+
+def with_schedule(
+    method: Method,
+    hyper: Hyper,
+    phase: Callable[[Array], Array],
+    peak: Callable[[Array], Any] = lambda step: 1,
+) -> Method:
+    """For one stage of a run, whose length may be traced. `phase` takes a step to between 0 and 1."""
+    if method.optimiser is not None:
+        return method
+    return replace(method, optimiser=_adamw(hyper, lambda step: peak(step) * _cosine(method, phase(step))))
 
 
 def learning_rate_share(method: Method, step: Array) -> Array:
     """Of the peak rate: constant, or a short warm-up and a cosine, which restart with the pseudo-labels."""
+    now, restart = step.astype(jnp.float32), method.warm_up_rounds * method.steps // method.rounds
+    return _cosine(
+        method, jnp.where(now < restart, now / max(restart, 1), (now - restart) / (method.steps - restart))
+    )
+
+
+def _cosine(method: Method, phase: Array) -> Array:
     if method.schedule == "constant":
         return jnp.float32(1)
-    now, restart = step.astype(jnp.float32), method.warm_up_rounds * method.steps // method.rounds
-    phase = jnp.where(now < restart, now / max(restart, 1), (now - restart) / (method.steps - restart))
     return jnp.minimum(0.1 + 20 * phase, 1) * (0.5 + 0.5 * jnp.cos(jnp.pi * jnp.minimum(phase, 1)))
+
+
+def _adamw(hyper: Hyper, share: Callable[[Array], Array]) -> optax.GradientTransformation:
+    adamw = optax.adamw(
+        lambda step: hyper.learning_rate * share(jnp.asarray(step, jnp.float32)),
+        weight_decay=hyper.weight_decay,
+    )
+    return optax.flatten(adamw)  # One update of one long vector, in place of one for each array.

@@ -76,4 +76,6 @@ def get_method(name: str | Method) -> Method:
         )
     name = f"{base}@{percent:g}" if at else base
     fields = {field: value for part in parts for field, value in changes[part].items()}
+    if MODELS[model].specialists:  # Its self-training follows its usual steps.
+        fields.pop("steps", None)
     return replace(MODELS[model], name=name, label_percent=percent, **fields)

@@ -11,10 +11,10 @@ from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import fit_source_stats, matched_scaler, target_moments
 from mordjax.features import Scaler
 from mordjax.runtime.random import cheap_key
+from mordjax.training.ensemble import general_role, train_ensemble
 from mordjax.training.loop import POOL_WINDOWS, Loop, Memento, labelled_stream, source_origin
 from mordjax.training.method import Hyper, Method, Pretrained
 from mordjax.training.sampling import draw_windows
-from mordjax.training.specialists import add_specialists, general_role
 from mordjax.training.streams import SAMPLE_FRAMES, RunData, Task
 from mordjax.training.update import RECOGNISER_PARTS
 
@@ -67,6 +67,9 @@ def train(
     if method.scaling != "source" and data.target is not None:
         moments = target_moments(stats, data.target.sample_frames(data.frames, task.window))
         scaler = matched_scaler(stats, moments, stats.mix)
+    if method.specialists and start is None:
+        variables, scaler, losses = train_ensemble(method, task, cheap_key(key), data, stats, hyper, moments)
+        return Trained(variables.pop("params"), scaler, stats.scaler, losses, variables)
     if method.self_training and data.target is not None:
         data = data._replace(target=data.target.sample(POOL_WINDOWS))
     if method.self_training and memento is not None:
@@ -87,8 +90,6 @@ def train(
             name: {**tree, **variables.get(name, {})}
             for name, tree in {"params": start[0], **(state or {})}.items()
         }
-    elif method.specialists:
-        variables = add_specialists(loop, progress, jax.random.fold_in(init_key, 1))
     return Trained(variables.pop("params"), progress.scaler, stats.scaler, progress.losses, variables)
 
 

@@ -38,11 +38,14 @@ class Draws(NamedTuple):
         return jax.tree.map(lambda rows: lax.dynamic_index_in_dim(rows, step, keepdims=False), self)
 
 
-def draw_windows(method: Method, key: Array, data: RunData) -> Draws:
+def draw_windows(method: Method, key: Array, data: RunData, target_ratio: int = 1) -> Draws:
+    """A batch from each stream for each step, and `target_ratio` batches from the unlabelled one."""
     streams = (data.source, data.labelled, data.target if method.trains_on_unlabelled else None)
     # One draw for all three streams, used or not, so that methods with one seed see the same batches.
-    bits = random_bits(key, method.steps, 3 * method.batch_size + 2)
-    numbers = jnp.split((bits[:, 2:] >> 1).astype(jnp.int32), 3, axis=1)
+    bits = random_bits(key, method.steps, (2 + target_ratio) * method.batch_size + 2)
+    numbers = jnp.split(
+        (bits[:, 2:] >> 1).astype(jnp.int32), [method.batch_size, 2 * method.batch_size], axis=1
+    )
     drawn, labels, target_rows = [], [numbers[0][:, :0]], None
     for stream, number in zip(streams, numbers, strict=True):
         if stream is not None:

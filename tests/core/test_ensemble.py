@@ -4,8 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from mordjax.models.kernel import PROTOTYPES, fit_kernel, kernel_scores
-from mordjax.models.networks import FAR, NEAR, blend
+from mordjax.models.kernel import fit_kernel, kernel_scores
+from mordjax.models.networks import FAR, NEAR, SHARES, blend
+
+PROTOTYPES = 512
 
 
 def rings(count, seed):
@@ -41,7 +43,7 @@ def test_unused_rows_change_nothing(fit):
 
 def test_the_specialists_answer_at_home_and_the_general_network_elsewhere():
     general, specialist = np.float32([[4, 0]] * 2), np.float32([[0, 4]] * 2)
-    arguments = general, specialist, specialist / 4, np.float32([NEAR, FAR])
+    arguments = general, specialist, specialist / 4, np.float32([NEAR, FAR]), np.float32(SHARES)
     home, elsewhere = blend(*arguments, 1.0)
     assert home.argmax() == 1
     np.testing.assert_allclose(elsewhere, general[1], atol=1e-5)

@@ -1,0 +1,137 @@
+"""An ensemble's run: the general network, any self-training, then the specialist network and the kernel."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mordjax.adaptation import SourceStats
+from mordjax.adaptation.source_stats import matched_scaler
+from mordjax.features import Scaler
+from mordjax.models.encoders import RECEPTIVE_FIELD
+from mordjax.models.networks import ADAPTED_SHARES, SHARES
+from mordjax.training.fine_tuning import Adapted, self_train
+from mordjax.training.loop import Loop, Progress
+from mordjax.training.method import MAX_DRAWS, MAX_STEPS, Hyper, Method
+from mordjax.training.optimiser import with_schedule
+from mordjax.training.prototypes import Candidates, independent_windows, learn_kernel
+from mordjax.training.sampling import Role, draw_windows
+from mordjax.training.streams import RunData, Task
+
+SPECIALIST_DRIFTS = ("(dB)",)
+"""A radar's gain drifts even in one place. Positions and counts are left as they are."""
+SPECIALIST_AUGMENTATION, SPECIALIST_RATE = 0.5, 5 / 3
+"""As multiples of the general network's."""
+USUAL_EXAMPLES = 500
+"""The specialist's steps follow the square root of the examples that do not overlap, over this."""
+FEWEST_STEPS, MOST_STEPS = 1 / 3, 8
+
+
+class TrainedEnsemble(NamedTuple):
+    variables: dict[str, Any]
+    scaler: Scaler
+    """For the target."""
+    losses: Array
+    """Of the general network, before any self-training."""
+
+
+def general_role(method: Method, task: Task) -> Role:
+    if not method.specialists:
+        return Role()
+    return Role((~task.featurizer.absolute).astype(np.float32), min_frames=RECEPTIVE_FIELD)
+
+
+def train_ensemble(
+    method: Method,
+    task: Task,
+    key: Array,
+    data: RunData,
+    stats: SourceStats,
+    hyper: Hyper,
+    moments: tuple[Array, Array] | None,
+) -> TrainedEnsemble:
+    """`moments` are the target's, for a method that rescales it.
+
+    Where self-training is not kept and the target has no labels, the result is that of the method without it.
+    """
+    init_key, draw_key = jax.random.split(key)
+    first = replace(method, self_training=None, scaling="source")
+    general = Loop(
+        first, task, data, stats, hyper, draw_windows(first, draw_key, data), general_role(method, task)
+    )
+    progress = general.begin(init_key, _first_scaler(method, task, data, stats, moments), None)
+    progress = general.take_steps(progress, 0, method.steps, general.draws)
+    variables, scaler, parts = progress.state.variables, progress.scaler, _labelled(task, data)
+    examples = jnp.stack([part.independent for part in parts]).sum()
+
+    is_adapted = jnp.bool_(False)
+    if method.self_training and data.target is not None:
+        matched = moments if method.scaling == "matched" else None
+        adapted: Adapted = self_train(method, general, progress, matched, jax.random.fold_in(key, 2))
+        variables, scaler, pool, is_adapted = adapted
+        parts.append(Candidates(pool, independent_windows(task, data.target), is_adapted))
+
+    # After self-training, a specialist that knows only the labels would pull the answers back.
+    specialist = _specialist(general, scaler, jnp.where(is_adapted, 0, examples), jax.random.fold_in(key, 1))
+    for name, tree in specialist.state.variables.items():
+        variables[name]["specialist"] = tree
+    variables["params"] |= {
+        "kernel": learn_kernel(task, data, parts, (stats.scaler, scaler)),
+        "general_inputs": jnp.asarray(general.role.shown),
+        "shares": jnp.where(is_adapted, np.float32(ADAPTED_SHARES), np.float32(SHARES)),
+        "specialist_weight": jnp.float32(1),
+    }
+    return TrainedEnsemble(variables, scaler, progress.losses)
+
+
+def _first_scaler(
+    method: Method, task: Task, data: RunData, stats: SourceStats, moments: tuple[Array, Array] | None
+) -> Scaler:
+    """The target's, before self-training can estimate its class mix."""
+    if moments is None:
+        return stats.scaler
+    if method.scaling == "domain":
+        return matched_scaler(stats, moments, stats.mix)
+    if data.labelled is None:
+        return stats.scaler
+    labels = data.labelled.sample(1_024).labels
+    matched = matched_scaler(
+        stats, moments, jax.nn.one_hot(labels, task.classes, dtype=jnp.float32).mean(axis=0)
+    )
+    return jax.tree.map(lambda a, b: lax.select(_has_every_class(task, data), a, b), matched, stats.scaler)
+
+
+def _has_every_class(task: Task, data: RunData) -> Array:
+    """Whether the target's labels cover the source's classes."""
+    if data.source is None or data.labelled is None:
+        return jnp.bool_(True)
+    return (data.labelled.classes_present(task.classes) >= data.source.classes_present(task.classes)).all()
+
+
+def _labelled(task: Task, data: RunData) -> list[Candidates]:
+    # With labels for only some classes, all of the target would lie nearest to those.
+    streams = (data.source, jnp.bool_(True)), (data.labelled, _has_every_class(task, data))
+    return [Candidates(s, independent_windows(task, s), is_used) for s, is_used in streams if s is not None]
+
+
+def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> Progress:
+    """With no `examples`, it takes no step."""
+    method, task, data, stats, hyper = general[:5]
+    assert method.specialists is not None
+    usual = method.specialists.step_ratio * method.steps
+    most = max(min(round(MOST_STEPS * usual), MAX_STEPS, MAX_DRAWS // method.batch_size), 1)
+    steps = jnp.ceil(usual * jnp.maximum(jnp.sqrt(examples / USUAL_EXAMPLES), FEWEST_STEPS)).clip(1, most)
+    hyper = hyper._replace(
+        learning_rate=SPECIALIST_RATE * hyper.learning_rate,
+        augmentation=SPECIALIST_AUGMENTATION * hyper.augmentation,
+    )
+    own = replace(method, steps=most, copies=0, loss=None, specialists=None)
+    own = with_schedule(own, hyper, lambda step: step / steps)
+    init_key, draw_key = jax.random.split(key)
+    role = Role(drifts=SPECIALIST_DRIFTS, min_frames=RECEPTIVE_FIELD)
+    loop = Loop(own, task, data, stats, hyper, draw_windows(own, draw_key, data), role)
+    stop = jnp.where(examples > 0, steps, 0).astype(jnp.int32)
+    return loop.take_steps(loop.begin(init_key, scaler, None), 0, stop, loop.draws)
