@@ -33,6 +33,8 @@ CHUNK_CHARACTERS = 2**20
 _COLUMNS = ("x", "y", "z", "velocity", "snr", "noise")
 _WRONG_LENGTH = 3
 """The one error after which the visualizer has parsed the whole packet. Some firmware always causes it."""
+_LONGEST_STATED_PERIOD = 3600.0
+"""In seconds. A .cfg that states more is damaged."""
 _SPACE = re.compile(r"\s*")
 _NOT_A_REPLAY = (
     "is JSON, but no replay of TI's Industrial or Applications Visualizer, whose frames each have a "
@@ -227,5 +229,8 @@ def _from_config(lines: Any) -> tuple[float | None, list[Note]]:
             "by it, unlike those of a live radar"
         )
         is_moved = any(any(row) for row in config.arguments("sensorPosition"))
-        return config.frame_period, [Note(text, "axes")] if is_moved else []
+        period = config.frame_period
+        return period if period and period <= _LONGEST_STATED_PERIOD else None, [
+            Note(text, "axes")
+        ] if is_moved else []
     return None, []

@@ -177,7 +177,8 @@ def test_a_replay_s_snr_is_a_ratio_only_from_the_tracking_firmware(read):
 def test_a_replay_s_period_is_its_cfg_s_or_else_that_of_its_times(read):
     document = replay(SCENE)
     assert read(document | {"cfg": ["frameCfg 2 8 600 16 250 0"]}).frame_period == 0.25
-    assert read(document | {"cfg": None}).frame_period == 0.05
+    for useless in (None, ["frameCfg 0 2 96 0 1e60 1 0"]):
+        assert read(document | {"cfg": useless}).frame_period == 0.05
     assert (
         read([entry | {"timestamp": entry["timestamp"] / 1000} for entry in document["data"]]).frame_period
         == 0.05
