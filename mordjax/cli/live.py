@@ -26,6 +26,7 @@ from mordjax.cli.options import (
     event_thresholds,
 )
 from mordjax.cli.viewing import View, live_view, warnings_as_notes
+from mordjax.cli.waiting import waiting
 from mordjax.errors import MordjaxError
 
 if TYPE_CHECKING:
@@ -72,6 +73,9 @@ def live(
     thresholds = event_thresholds(events or view, min_points=min_points, min_frames=min_frames, pause=pause)
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        (loading := stack.enter_context(ExitStack())).enter_context(
+            waiting("Loading and compiling the model")
+        )
         from mordjax.capture import open_radar
         from mordjax.classifier import EventStream, load_model
         from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
@@ -96,6 +100,7 @@ def live(
             stream = loaded.event_stream(reject, background=empty_scene, **thresholds)
         else:
             stream = loaded.stream(reject, background=empty_scene)
+        loading.close()
         if replay:
             recording = loaded.read(read(replay), empty_scene)
             # The whole file is better evidence than its first frames, and the stream need not repeat it.

@@ -28,6 +28,9 @@ def virtual_radar(
     background: Annotated[
         bool, Option("--background", help="Show the simulated place with nothing in it.")
     ] = False,
+    skip_placements: Annotated[
+        int, Option(min=0, help="Leave out this many of each simulated object's first placements.")
+    ] = 0,
     link: Annotated[
         Path | None, Option(help="Name the ports LINK.cli and LINK.data as well, for scripts.")
     ] = None,
@@ -51,10 +54,12 @@ def virtual_radar(
 
     played: list[Frame] | bytes
     if source.startswith("sim:"):
-        played, period = _simulated_frames(source, label, assignments(factors, "--set"), background), None
-    elif label or factors or background or chip:
+        place, period = assignments(factors, "--set"), None
+        played = _simulated_frames(source, label, place, background, skip_placements)
+    elif label or factors or background or chip or skip_placements:
         raise MordjaxError(
-            "--background, --chip, --label and --set choose a simulated scene. A capture plays as it is."
+            "--background, --chip, --label, --set and --skip-placements choose a simulated scene. "
+            "A capture plays as it is."
         )
     else:
         played, period = Path(source).read_bytes(), read_sidecar(Path(source)).frame_period
@@ -96,19 +101,21 @@ def _link(name: Path, port: str) -> None:
 
 
 def _simulated_frames(
-    source: str, label: str | None, selection: dict[str, list[str]], background: bool
+    source: str, label: str | None, selection: dict[str, list[str]], background: bool, skipped: int = 0
 ) -> "list[Frame]":
     """The chosen recordings end to end, numbered as one run, with their empty frames put back."""
     from mordjax.data import load_dataset
+    from mordjax.data.simulator import PLACEMENTS
 
     if background and label is not None:
         raise MordjaxError("--background shows the place with nothing in it. Leave --label out.")
+    if skipped >= PLACEMENTS:
+        raise MordjaxError(f"Each object has {PLACEMENTS} placements. Skip fewer than that.")
     data = load_dataset(source)
     if label is not None and label.lower() not in data.classes:
         raise MordjaxError(f"{source} has no object {label!r}. Its objects: {', '.join(data.classes)}.")
-    shown = [
-        e.recording for e in data.where(**selection).entries if label is None or e.label == label.lower()
-    ]
+    entries = [e for e in data.where(**selection).entries if label is None or e.label == label.lower()]
+    shown = [e.recording for i, e in enumerate(entries) if i % PLACEMENTS >= skipped]
     if background:
         shown = list(dict.fromkeys(r.background for r in shown if r.background is not None))
     frames = (frame for recording in shown for frame in recording.with_empty_frames().frames())
