@@ -5,28 +5,42 @@ from typing import Any
 
 import mordjax as mj
 from mordjax.cli import experiment, show_results
-from mordjax.study import plan_study, run_plan
+from mordjax.report import Published, label_table, protocol_table
+from mordjax.study import plan_study, run_plans
+from mordjax.training import PAPER_METHODS
 
-COMPARISONS = [("uda", "cnn"), ("ssda@10", "uda"), ("ssda@20", "uda"), ("adapt", "robust")]
+TABLE_II = Published(
+    "Table II (across height)", {"mlp": 0.22, "cnn": 0.26, "uda": 0.34, "ssda@10": 0.58, "ssda@20": 0.71}
+)
+OURS_AND_TREES = ("robust", "adapt", "trees", "adapt@20", "trees@20")
 
 
 def cross_height(dataset: mj.Dataset, out: Path, dry_run: bool, **options: Any) -> None:
     # Every ordered pair of heights within one ambience, with a held-out test part for each seed.
-    plan = plan_study(dataset, **options)
-    print(f"{dataset.name}: {plan}")
+    plans = [
+        plan_study(dataset, methods=PAPER_METHODS + OURS_AND_TREES, protocol="strict", **options),
+        plan_study(dataset, methods=PAPER_METHODS, protocol="paper", **options),
+    ]
+    print(f"{dataset.name}: {plans[0]}")
 
-    # The points become features once. Each method then compiles once for all of its pairs and seeds.
-    results = run_plan(plan, out, dry_run=dry_run)
-    show_results(results, dry_run)
+    # The points become features once. Each method then compiles once for all pairs, seeds and protocols.
+    strict, paper = run_plans(plans, out, dry_run=dry_run)
 
-    if not dry_run:
-        print("\nWhat adaptation adds, paired by seed, with its 95% interval:")
-        gains = results.overall_differences()
-        for method, baseline in COMPARISONS:
-            if (method, baseline) in gains.index:
-                mean, low, high = gains.loc[(method, baseline), ["mean", "low", "high"]]
-                print(f"  {method} - {baseline}: {mean:+.2f} ({low:+.2f} to {high:+.2f})")
+    if dry_run:
+        show_results(strict, dry_run)
+        show_results(paper, dry_run)
+    else:
+        tables = protocol_table(strict, paper, TABLE_II), label_table(strict, OURS_AND_TREES)
+        print("", *tables, f"Report: {out / 'report.html'}", sep="\n\n")
 
 
 if __name__ == "__main__":
-    experiment(__doc__, data=["sim:static"], vary=["height"], within=["ambience"], body=cross_height)
+    experiment(
+        __doc__,
+        data=["sim:static"],
+        vary=["height"],
+        within=["ambience"],
+        headline=cross_height,
+        seeds=1,
+        ceiling=False,
+    )

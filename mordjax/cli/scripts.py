@@ -20,12 +20,16 @@ def experiment(
     vary: Sequence[str],
     within: Sequence[str] = (),
     body: Callable[..., object] = show_study,
+    headline: Callable[..., object] | None = None,
     **defaults: Any,
 ) -> None:
     """Run a script that takes `--data` and the options of `study`, with defaults of its own.
 
     For each dataset it calls `body(dataset, **arguments of run_study)`. Unless told otherwise, it varies
     the first of `vary` that the dataset has, within those of `within` that it has.
+
+    `headline` chooses its own methods and protocols. It takes the place of `body`, unless the user asks for
+    another study with `--methods`, `--protocol`, `--group` or `--sweep`.
     """
 
     def command(**options: Any) -> None:
@@ -38,7 +42,14 @@ def experiment(
             usual = [f for f in within if f in dataset.factors and f != dataset.factor(own["vary"])]
             own["within"] = own["within"] or usual
             own["out"] /= re.sub(r"\W+", "-", name).strip("-") if names[1:] else ""
-            run_stoppable(body, dataset, own)
+            is_usual = own["protocol"] == "strict" and not (
+                own.get("methods") or own["group"] or own["sweep"]
+            )
+            if headline and is_usual:
+                del own["protocol"]
+                run_stoppable(headline, dataset, own | {"skip_unsuited": True})
+            else:
+                run_stoppable(body, dataset, own)
 
     defaults = {"data": list(data), "vary": None, "out": Path("results", Path(sys.argv[0]).stem)} | defaults
     parameters = {
