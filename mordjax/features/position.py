@@ -1,6 +1,8 @@
 """Where the points are. That tells the place as much as the class, so the rich features leave it out."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 from statistics import NormalDist
 
 import jax.numpy as jnp
@@ -33,7 +35,9 @@ def _wave_sums(points: Points, segments: PointSegments) -> Array:
 
     Unlike a mean and a deviation, they keep apart two things in one frame, each with its own speed.
     """
-    cycles = materialize(sum(points[name] * _frequencies(name) for name in RESOLUTION if name in points))
+    cycles = materialize(
+        reduce(add, (points[name] * _frequencies(name) for name in RESOLUTION if name in points))
+    )
     return jnp.concatenate(segments.sum(_triangle(cycles), _triangle(cycles + 0.25)))
 
 

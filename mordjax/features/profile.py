@@ -22,8 +22,6 @@ Levels = NDArray[np.float32]
 REACH = 12
 """Bins on each side of the strongest change that count as the object's."""
 SMOOTHING_BINS = 2
-SUMMIT = 3
-"""Bins on each side of the strongest echo that are described one by one."""
 LEVEL_BANDS, FLICKER_BANDS = 9, 5
 WHOLE_LEVEL_BANDS, WHOLE_FLICKER_BANDS = 24, 8
 SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
@@ -92,10 +90,7 @@ class ProfileFeatures:
     def _absolute_names(self) -> list[str]:
         counts = {"level": WHOLE_LEVEL_BANDS, "flicker": WHOLE_FLICKER_BANDS}
         bands = [f"{what} {band}" for what, count in counts.items() for band in range(min(count, self.bins))]
-        offsets = range(-SUMMIT, SUMMIT + 1)
-        summit = [f"level {offset:+d} bins from the top" for offset in offsets if offset]
-        summit += [f"change {offset:+d} bins from the top" for offset in offsets]
-        return summit if self.uses_background else [*summit, *bands, "object's range"]
+        return [] if self.uses_background else [*bands, "object's range"]
 
     @property
     def absolute(self) -> NDArray[np.bool_]:
@@ -130,7 +125,6 @@ class ProfileFeatures:
         single += [safe_sqrt(change.var(axis=1)), jnp.abs(change).mean(axis=1)]
         parts = [_bands(near_change, LEVEL_BANDS), _bands(near_flicker, FLICKER_BANDS)]
         parts += [_quantiles(change, SHARES), _quantiles(flicker, SHARES[2:]), jnp.stack(single, axis=1)]
-        parts += _summit(near_levels, near_change)
         if not self.uses_background:
             parts += [
                 _bands(change, WHOLE_LEVEL_BANDS),
@@ -230,16 +224,6 @@ class ProfileFeatures:
 def frames_before(levels: Levels, steps: NDArray[np.integer]) -> Levels:
     """For each frame, the levels of the one before it. The first of a segment has its own."""
     return levels[np.arange(len(levels)) - (steps > 0)]
-
-
-def _summit(levels: Array, change: Array) -> list[Array]:
-    """From the bins near the object: the levels beside its strongest, against that one; and their change."""
-    top = REACH - SUMMIT + jnp.argmax(levels[:, REACH - SUMMIT : REACH + SUMMIT + 1], axis=1)
-    firsts = top + levels.shape[1] * jnp.arange(len(levels), dtype=np.int32)
-    rows = firsts[:, None] + np.arange(-SUMMIT, SUMMIT + 1, dtype=np.int32)[None]
-    levels, change = (jnp.take(x.ravel(), rows, mode="clip") for x in (levels, change))
-    below = levels - levels[:, SUMMIT : SUMMIT + 1]
-    return [below[:, :SUMMIT], below[:, SUMMIT + 1 :], change]
 
 
 def _distances(points: Mapping[str, Any]) -> NDArray[np.float32]:

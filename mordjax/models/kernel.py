@@ -14,6 +14,8 @@ from mordjax.models.encoders import WindowStatistics
 KEPT_STATISTICS = 384
 STATISTIC_CLIP = 2.5
 RIDGE = 0.01
+FEW_STATISTICS = 128
+"""With no more than these, the windows suffice to learn which directions among them matter."""
 
 
 def prototype_count(window: int) -> int:
@@ -79,20 +81,40 @@ def fit_kernel(
     projection = solve_triangular(jnp.linalg.cholesky(shrunk), jnp.diag(jnp.sqrt(merit)), lower=True).T
 
     # Unused rows repeat a used one, so that they are never the nearest, and get no coefficient.
-    prototypes = jnp.where(used[:, None], rows, rows[used.argmax()][None]) @ projection
-    distances, both = _distances(prototypes, prototypes), used[:, None] & used[None]
-    unit = _typical(distances, both)
-    identity = jnp.eye(len(used), dtype=weights.dtype)
-    gram = jnp.where(both & (identity == 0), jnp.exp(-distances / unit), 0) + (1 + RIDGE) * identity
-    coefficients = cho_solve(cho_factor(gram), jnp.where(used[:, None], members - 1 / classes, 0))
-    fitted = {
+    rows, targets = jnp.where(used[:, None], rows, rows[used.argmax()][None]), members - 1 / classes
+    coefficients, distances, unit = _solve(rows @ projection, targets, used)
+    if len(centre) <= FEW_STATISTICS:
+        projection @= _stretch(rows @ projection, labels, used, coefficients, distances)
+        coefficients, _, unit = _solve(rows @ projection, targets, used)
+    return {
         "columns": chosen.astype(weights.dtype),
         "centre": centre[chosen],
         "gain": gain[chosen],
         "projection": projection / unit,
-        "prototypes": prototypes / unit,
+        "prototypes": rows @ projection / unit,
+        "coefficients": coefficients,
     }
-    return fitted | {"coefficients": coefficients}
+
+
+def _solve(prototypes: Array, targets: Array, used: Array) -> tuple[Array, Array, Array]:
+    """The coefficients, the distances between the prototypes over their median, and that median."""
+    distances, both = _distances(prototypes, prototypes), used[:, None] & used[None]
+    unit, identity = _typical(distances, both), jnp.eye(len(used), dtype=targets.dtype)
+    gram = jnp.where(both & (identity == 0), jnp.exp(-distances / unit), 0) + (1 + RIDGE) * identity
+    return cho_solve(cho_factor(gram), jnp.where(used[:, None], targets, 0)), distances / unit, unit
+
+
+def _stretch(prototypes: Array, labels: Array, used: Array, coefficients: Array, distances: Array) -> Array:
+    """A matrix that lengthens the directions in which a fitted kernel's score of the right class changes.
+
+    It is one round of a recursive feature machine, which averages the outer product of the gradients.
+    """
+    pull = jnp.exp(-distances) / jnp.maximum(distances, 0.05) * coefficients.T[labels]
+    gradients = jnp.where(used[:, None], pull @ prototypes - pull.sum(axis=1)[:, None] * prototypes, 0)
+    outer = gradients.T @ gradients
+    return jnp.linalg.cholesky(
+        len(outer) * outer / (jnp.trace(outer) + 1e-20) + jnp.eye(len(outer), dtype=outer.dtype)
+    )
 
 
 def _standardised(statistics: Array, centre: Array, gain: Array) -> Array:

@@ -13,7 +13,7 @@ from mordjax.models.kernel import KernelRidge
 
 NEAR, FAR = 0.8, 1.05
 """Specialists count in full up to the first of these distances, and not at all from the second."""
-SHARES = 0.25, 0.5, 3.0
+SHARES = 0.4, 0.5, 4.0
 """Of the general network, the specialist and the kernel, near the training data.
 
 The right class leads by about 4 in a network's logits, and by about 1 in a kernel's scores.

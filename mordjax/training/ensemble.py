@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import matched_scaler
+from mordjax.data import WINDOW
 from mordjax.features import Scaler
 from mordjax.models.encoders import RECEPTIVE_FIELD
 from mordjax.models.networks import ADAPTED_SHARES, SHARES
@@ -27,7 +28,8 @@ SPECIALIST_AUGMENTATION, SPECIALIST_RATE = 0.5, 5 / 3
 """As multiples of the general network's."""
 USUAL_EXAMPLES = 500
 """The specialist's steps follow the square root of the examples that do not overlap, over this."""
-FEWEST_STEPS, MOST_STEPS = 1 / 3, 8
+FEWEST_STEPS, MOST_STEPS = 1 / 2, 8
+MIX_WINDOWS = 1_024
 
 
 class TrainedEnsemble(NamedTuple):
@@ -81,7 +83,7 @@ def train_ensemble(
     variables["params"] |= {
         "kernel": learn_kernel(task, data, parts, (stats.scaler, scaler)),
         "general_inputs": jnp.asarray(general.role.shown),
-        "shares": jnp.where(is_adapted, np.float32(ADAPTED_SHARES), np.float32(SHARES)),
+        "shares": jnp.where(is_adapted, np.array(ADAPTED_SHARES, np.float32), np.array(SHARES, np.float32)),
         "specialist_weight": jnp.float32(1),
     }
     return TrainedEnsemble(variables, scaler, progress.losses)
@@ -97,7 +99,8 @@ def _first_scaler(
         return matched_scaler(stats, moments, stats.mix)
     if data.labelled is None:
         return stats.scaler
-    labels = data.labelled.sample(1_024).labels
+    labels = data.labelled.sample(MIX_WINDOWS).labels
+    assert labels is not None
     matched = matched_scaler(
         stats, moments, jax.nn.one_hot(labels, task.classes, dtype=jnp.float32).mean(axis=0)
     )
@@ -121,7 +124,8 @@ def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> P
     """With no `examples`, it takes no step."""
     method, task, data, stats, hyper = general[:5]
     assert method.specialists is not None
-    usual = method.specialists.step_ratio * method.steps
+    # A step on short windows sees fewer frames, and costs less.
+    usual = method.specialists.step_ratio * method.steps * (WINDOW / max(task.window, RECEPTIVE_FIELD)) ** 0.5
     most = max(min(round(MOST_STEPS * usual), MAX_STEPS, MAX_DRAWS // method.batch_size), 1)
     steps = jnp.ceil(usual * jnp.maximum(jnp.sqrt(examples / USUAL_EXAMPLES), FEWEST_STEPS)).clip(1, most)
     hyper = hyper._replace(

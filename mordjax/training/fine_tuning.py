@@ -76,17 +76,18 @@ def self_train(
         lambda a, b: jnp.concatenate([a, b]) if a.ndim else a + b, home._replace(labels=None), pool
     )
 
+    is_far = jnp.bool_(False)
+    if moments is not None and data.labelled is None:
+        is_far = unexplained_shift(stats, moments) > FAR_SHIFT
+
     def label(progress: Progress) -> tuple[PseudoLabels, Array]:
         """The pool's pseudo-labels, and the share of errors on the labelled windows."""
         embeddings, logits = recognise_pool(loop, progress.state.variables, progress.scaler, both)
-        origin, errors = (
-            embeddings[:HOME_WINDOWS].mean(axis=0),
-            logits[:HOME_WINDOWS].argmax(axis=1) != home.labels,
-        )
+        origin, answers = embeddings[:HOME_WINDOWS].mean(axis=0), logits[:HOME_WINDOWS].argmax(axis=1)
         found = pseudo_label(
             embeddings[HOME_WINDOWS:], logits[HOME_WINDOWS:], origin, stats.mix, hyper.cluster_weight
         )
-        return found, errors.mean()
+        return found, jnp.mean(answers != home.labels)
 
     def one_round(state: tuple[Array, Progress, PseudoLabels, Array]) -> Any:
         """Round -1 takes no step: it only labels, and decides whether to go on."""
@@ -100,7 +101,6 @@ def self_train(
         found, errors = label(progress)
         return index + 1, progress, found, jnp.where(index < 0, (errors <= MOST_ERRORS) | is_far, is_wanted)
 
-    is_far = moments is not None and data.labelled is None and unexplained_shift(stats, moments) > FAR_SHIFT
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
     start = jnp.int32(-1), loop.resume(init_key, trained), blank, jnp.bool_(True)
     _, tuned, found, is_wanted = lax.while_loop(
