@@ -25,7 +25,6 @@ from mordjax.classifier.scores import BY_TWIN, MARKED, NEVER_SEEN, UNSEEN_LABELS
 from mordjax.data import Dataset, Split, Starts, Timeline, Window, covered_frames
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.dataset import Selection
-from mordjax.data.defaults import at_one_rate
 from mordjax.data.holdout import with_copies
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
@@ -74,7 +73,6 @@ def fit(
     setup()
     source, target = source or {}, target or {}
     data, conventions, keeps_empty_frames = prepare_dataset(data, channels)
-    data = at_one_rate(data)
     pair = choose_pair(data, source, target)
     window, window_notes = settle_window(data, window, rows_in_use(data, pair))
     timeline = Timeline(data, window)

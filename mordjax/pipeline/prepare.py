@@ -23,6 +23,7 @@ from mordjax.data import (
     parse_window,
 )
 from mordjax.data.conventions import Conventions, settle_units
+from mordjax.data.defaults import at_one_rate
 from mordjax.data.identifiers import drop_identifiers
 from mordjax.data.labels import check_label
 from mordjax.data.ranges import check_same_units
@@ -70,7 +71,7 @@ class PreparedDataset(NamedTuple):
 def prepare_dataset(
     source: Dataset | str | os.PathLike[str], channels: Sequence[str] | str | None = None
 ) -> PreparedDataset:
-    """The dataset with one unit for each header, no column that identifies a recording, and a fixed order.
+    """The dataset with one unit for each header, one rate, a fixed order and no identifying column.
 
     `channels`, a list or names with commas between them, keeps only those.
     """
@@ -82,9 +83,8 @@ def prepare_dataset(
     if channels is not None:
         data = data.with_channels(channels)
     keeps_empty_frames = needs_empty_frames(data)
-    return PreparedDataset(
-        data.with_empty_frames() if keeps_empty_frames else data, conventions, keeps_empty_frames
-    )
+    data = at_one_rate(data.with_empty_frames() if keeps_empty_frames else data)
+    return PreparedDataset(data, conventions, keeps_empty_frames)
 
 
 def settle_window(

@@ -7,7 +7,6 @@ from typing import Any
 
 from mordjax.data import Dataset, Window
 from mordjax.data.dataset import Selection
-from mordjax.data.defaults import at_one_rate
 from mordjax.errors import MordjaxError
 from mordjax.pipeline import prepare_dataset
 from mordjax.pipeline.prepare import MethodUnsuited, settle_window
@@ -45,7 +44,7 @@ def plan_study(
     too short for is left out with a note, as a default one is.
     """
     setup()
-    dataset = at_one_rate(prepare_dataset(data, channels).dataset)
+    dataset = prepare_dataset(data, channels).dataset
     if vary is None:
         pairing = {
             "within": within,
