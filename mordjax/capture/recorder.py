@@ -82,7 +82,8 @@ class Recorder:
                         now = time.monotonic() - began
                         if (decoder.points or decoder.has_profiles) and not listing:
                             listing = pool.submit(self._list, path, radar)
-                        if arrived and now >= marked + 1:
+                        # The simulator may play faster than life, so its times would give a wrong period.
+                        if arrived and now >= marked + 1 and not decoder.simulated:
                             _write(log, sidecar.mark(marked := now, arrived[-1][0], decoder.received_bytes))
                         if progress and now >= shown + 0.5:
                             progress(shown := now)

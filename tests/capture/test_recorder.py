@@ -48,6 +48,12 @@ def test_a_recording_is_the_raw_bytes_a_sidecar_and_a_row(tmp_path, frames, cfg)
     assert (new.frame_period, new.simulated, read_capture(path).frame_period) == (0.01, False, 0.01)
 
 
+def test_a_simulated_scene_has_its_own_period_at_any_speed(tmp_path, frames, monkeypatch):
+    monkeypatch.setattr("mordjax.capture.sidecar.TIMED_SECONDS", 0.5)
+    path = record(tmp_path, frames, None, seconds=2.3, speed=10, simulated=True)
+    assert read_capture(path).frame_period == 0.1
+
+
 def test_captures_at_once_overwrite_nothing_and_lose_no_row(tmp_path, frames, cfg):
     config, folder = cfg(), tmp_path / "lab"
     with ThreadPoolExecutor() as pool:
