@@ -21,7 +21,7 @@ def cross_height(dataset: mj.Dataset, out: Path, dry_run: bool, **options: Any) 
         plan_study(dataset, methods=PAPER_METHODS + OURS_AND_TREES, protocol="strict", **options),
         plan_study(dataset, methods=PAPER_METHODS, protocol="paper", **options),
     ]
-    print(f"{dataset.name}: {plans[0]}")
+    print(f"{dataset.name}: {plans[0]}, and the paper's under both protocols")
 
     # The points become features once. Each method then compiles once for all pairs, seeds and protocols.
     strict, paper = run_plans(plans, out, dry_run=dry_run)
@@ -31,7 +31,7 @@ def cross_height(dataset: mj.Dataset, out: Path, dry_run: bool, **options: Any) 
         show_results(paper, dry_run)
     else:
         tables = protocol_table(strict, paper, TABLE_II), label_table(strict, OURS_AND_TREES)
-        print("", *tables, f"Report: {out / 'report.html'}", sep="\n\n")
+        print(*tables, f"Report: {out / 'report.html'}", sep="\n\n")
 
 
 if __name__ == "__main__":

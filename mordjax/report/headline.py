@@ -43,7 +43,7 @@ def protocol_table(strict: Results, paper: Results, published: Published) -> str
         if best in inflated.index:
             sentence += f", or {inflated['mean'][best]:.2f} under the paper protocol"
     notes = [
-        f"* Means of {published.source}, from the paper's own data and not from this.",
+        f"* Means of {published.source}, from the paper's own data.",
         "The paper protocol splits and labels windows at random, so test windows share frames with training "
         "windows. It is for comparison only.",
     ]
@@ -63,7 +63,7 @@ def label_table(results: Results, methods: Sequence[str]) -> str:
         if baseline == name or baseline not in columns:
             return ""
         found = results.grid.difference(columns.index(name), columns.index(baseline))
-        return f"{found.mean[-1]:+.2f} ({found.low[-1]:+.2f} to {found.high[-1]:+.2f})"
+        return f"{found.mean[-1]:+z.2f} ({found.low[-1]:+z.2f} to {found.high[-1]:+z.2f})"
 
     table = pd.DataFrame(
         {
