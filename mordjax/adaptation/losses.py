@@ -12,6 +12,7 @@ from jax.lax import stop_gradient
 from jax.typing import ArrayLike
 
 from mordjax.runtime.kernels.arrays import softmax_cross_entropy
+from mordjax.runtime.tuning import full_precision
 
 EXCLUDED_LOGIT = -1e4
 
@@ -54,7 +55,8 @@ def coral(source: Array, target: Array) -> Array:
     """
     chex.assert_shape([source, target], (None, source.shape[-1]))
     source, target = (f - f.mean(axis=0, keepdims=True) for f in (source, target))
-    difference = source.T @ source / (len(source) - 1) - target.T @ target / (len(target) - 1)
+    with full_precision():
+        difference = source.T @ source / (len(source) - 1) - target.T @ target / (len(target) - 1)
     return jnp.mean(difference**2) / 4
 
 
@@ -67,7 +69,8 @@ def mmd(source: Array, target: Array) -> Array:
     n, joint = len(source), jnp.concatenate([source, target])
     joint = joint - joint.mean(axis=0, keepdims=True)
     norms = jnp.sum(joint**2, axis=1)
-    distances = jnp.maximum(norms[:, None] + norms[None] - 2 * joint @ joint.T, 0)
+    with full_precision():
+        distances = jnp.maximum(norms[:, None] + norms[None] - 2 * joint @ joint.T, 0)
     relative = distances / (stop_gradient(distances.mean()) + 1e-12)
     kernel = jnp.stack([jnp.exp(-relative / 2 ** (j + 1)) for j in range(-3, 2)]).sum(axis=0)
     return kernel[:n, :n].mean() + kernel[n:, n:].mean() - 2 * kernel[:n, n:].mean()

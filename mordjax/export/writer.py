@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from mordjax.errors import MordjaxError
 from mordjax.export.translation import translate
 from mordjax.files import write_atomically
+from mordjax.runtime.tuning import full_precision
 from mordjax.version import __version__
 
 PRODUCER = "mordjax"
@@ -34,7 +35,8 @@ def write_onnx(
         )
     with jax.enable_x64(False):
         graph = translate(function, inputs, outputs)
-        expected = jax.jit(function)(*example.values())
+        with full_precision():
+            expected = jax.jit(function)(*example.values())
     graph.producer_name, graph.producer_version = PRODUCER, __version__
     onnx.helper.set_model_props(graph, {name: json.dumps(value) for name, value in facts.items()})
     content = graph.SerializeToString()

@@ -16,7 +16,7 @@ import numpy as np
 from jax.stages import Compiled, Lowered
 
 from mordjax.runtime.sharding import map_rows
-from mordjax.runtime.tuning import CPU_OPTIONS, tuning_applies
+from mordjax.runtime.tuning import CPU_OPTIONS, GPU_OPTIONS, full_precision, tuning_applies
 
 Options = Mapping[str, Any]
 
@@ -37,7 +37,8 @@ class Program:
         leaves, tree = jax.tree.flatten(arguments)
         signature = tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
         if signature not in self._compiled:
-            lowered = self._jitted.lower(*arguments)
+            with full_precision():
+                lowered = self._jitted.lower(*arguments)
             self._compiled[signature] = _compiler_pool().submit(_compile, lowered, self._options)
         return self._compiled[signature]
 
@@ -53,8 +54,8 @@ def get_program(
     With `devices`, it maps over the first axis of those others, which that many devices share. `options` are
     for XLA on a CPU, beside the usual ones.
     """
-    tuned = tuning_applies()
-    chosen = tuple((CPU_OPTIONS | dict(options or {})).items()) if tuned else ()
+    untuned = GPU_OPTIONS if jax.default_backend() == "gpu" else {}
+    chosen = tuple((CPU_OPTIONS | dict(options or {}) if tuning_applies() else untuned).items())
     settings = jax.default_backend(), jax.config.values["jax_enable_x64"]
     make = _cached_program if is_own_code((function, *parts)) else _cached_program.__wrapped__
     return make(function, parts, devices, chosen, settings)
@@ -95,7 +96,7 @@ def _compiler_pool() -> ThreadPoolExecutor:
 
 
 def _compile(lowered: Lowered, options: Options) -> Compiled:
-    """Options only add speed, so those that this XLA does not know are dropped, and then all if need be."""
+    """Options that this XLA does not know are dropped, and then all if need be."""
     try:
         return lowered.compile(dict(options))
     except jax.errors.JaxRuntimeError:

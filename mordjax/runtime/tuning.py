@@ -1,6 +1,7 @@
-"""The switch for all tuning, the options for XLA's CPU compiler, and the one layout hint."""
+"""The switch for all tuning, the options for XLA's compilers, and the one layout hint."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 import jax
@@ -23,6 +24,12 @@ FAST_COMPILE_OPTIONS: dict[str, int | str] = (
 RUN_ONCE_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_backend_optimization_level": 0}
 """For a small program that runs once, where optimising would cost more than it saves."""
 
+GPU_OPTIONS: dict[str, int | str] = {
+    # A GPU adds a frame's points in whatever order its threads arrive. These apply without tuning too.
+    "xla_gpu_deterministic_ops": True,
+    "xla_gpu_enable_scatter_determinism_expander": True,  # Without it, a repeatable sum is a slow loop.
+}
+
 NO_UNROLLING = "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling=1"
 """A short loop that is unrolled is no longer vectorised. XLA takes this flag from the environment only."""
 FLAG_CHECKED_BELOW = (0, 13)
@@ -37,6 +44,16 @@ def tuning_enabled() -> bool:
 def tuning_applies() -> bool:
     """All tuning is for a CPU."""
     return tuning_enabled() and jax.default_backend() == "cpu"
+
+
+def full_precision() -> AbstractContextManager[object]:
+    """Matrix products in all 32 bits, unless the user chose otherwise. A CPU has no other kind.
+
+    An accelerator would round their inputs, and a distance is a difference of near-equal products.
+    """
+    if jax.default_backend() == "cpu" or jax.config.values["jax_default_matmul_precision"] is not None:
+        return nullcontext()
+    return jax.default_matmul_precision("highest")
 
 
 def set_xla_flags() -> None:
