@@ -4,7 +4,7 @@ Two runs train side by side. One learns from everything and becomes the model. I
 held-out part, on which the score, the temperature and the threshold of `unknown` are then measured.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -17,8 +17,8 @@ from mordjax.classifier.events import fit_event_rules
 from mordjax.classifier.model import Model
 from mordjax.classifier.network import Inputs, Network, blank_network, sample
 from mordjax.classifier.novelty import fit_novelty, novelty_quantiles, refit_novelty
-from mordjax.classifier.padding import PaddedExecutor, padded_frames
-from mordjax.classifier.plan import FitPlan, choose_method, choose_pair, plan_fit
+from mordjax.classifier.padding import shared_size
+from mordjax.classifier.plan import FitPlan, prepare_fit
 from mordjax.classifier.predictor import PathLike, content_id
 from mordjax.classifier.provenance import provenance, usual_period
 from mordjax.classifier.scores import BY_TWIN, MARKED, NEVER_SEEN, UNSEEN_LABELS, Score, Scorer
@@ -28,17 +28,18 @@ from mordjax.data.dataset import Selection
 from mordjax.data.holdout import with_copies
 from mordjax.data.ranges import DataRanges
 from mordjax.errors import MordjaxError
-from mordjax.features.blocks import by_view
+from mordjax.features.on_demand import by_view
 from mordjax.features.scene import reads_profile
-from mordjax.pipeline import Executor, prepare_dataset
-from mordjax.pipeline.evaluate import class_positions
-from mordjax.pipeline.execute import has_diverged, without_scoring
-from mordjax.pipeline.prepare import classes_of, rows_in_use, settle_window
+from mordjax.pipeline import Executor
+from mordjax.pipeline.execute import has_diverged
+from mordjax.pipeline.prepare import classes_of, rows_in_use
 from mordjax.pipeline.twins import describe_sides
-from mordjax.runtime import get_program, setup
+from mordjax.pipeline.workload import labels_of
+from mordjax.runtime import aligned_zeros, get_program
 from mordjax.runtime.tuning import RUN_ONCE_OPTIONS
 from mordjax.training import Memento, Method, Trained, pack, remember
-from mordjax.training.packing import capacity, visible
+from mordjax.training.packing import packed_shape
+from mordjax.training.thinning import thinned, visible
 
 
 def fit(
@@ -70,18 +71,11 @@ def fit(
         as_fold: for a caller that scores the model itself, as cross-validation does. No twin is trained, and
             data of a similar size shares the compiled program.
     """
-    setup()
-    source, target = source or {}, target or {}
-    data, conventions, keeps_empty_frames = prepare_dataset(data, channels)
-    pair = choose_pair(data, source, target)
-    window, window_notes = settle_window(data, window, rows_in_use(data, pair))
-    timeline = Timeline(data, window)
-    method = choose_method(timeline, pair, method)
-    method = method if steps is None else replace(method, steps=steps)
-    factors = tuple(sorted({*data.resolve(source), *data.resolve(target)}))
-    fitting = _Fitting(plan_fit(timeline, pair, method, factors, group, seed), as_fold)
+    prepared = prepare_fit(data, source, target, method, window, steps, seed, group, channels)
+    fitting = _Fitting(prepared.plan, as_fold)
+    timeline, pair, method = fitting.timeline, fitting.pair, fitting.method
 
-    learned = data.subset(np.unique(timeline.entry_of(fitting.learned)).tolist())
+    learned = timeline.dataset.subset(np.unique(timeline.entry_of(fitting.learned)).tolist())
     recordings, featurizer = [entry.recording for entry in learned.entries], fitting.task.featurizer
     novelty, familiar = fitting.novelty()
     scores = tuple(score for score in (fitting.source_score(), fitting.target_score()) if score)
@@ -95,7 +89,7 @@ def fit(
         temperature=fitting.temperature(),
         familiar=familiar,
         scores=scores,
-        notes=(*window_notes, *fitting.notes(scores)),
+        notes=(*prepared.notes, *fitting.notes(scores)),
         provenance=provenance(
             learned,
             method=method.name,
@@ -105,8 +99,8 @@ def fit(
             seed=seed,
         ),
         ranges=DataRanges.of(recordings, featurizer.channels, reads_profile(featurizer)),
-        conventions=conventions,
-        keeps_empty_frames=keeps_empty_frames or not featurizer.channels,
+        conventions=prepared.conventions,
+        keeps_empty_frames=prepared.keeps_empty_frames or not featurizer.channels,
         event_rules=fit_event_rules(timeline, fitting.taught, featurizer),
         learned=np.array(
             [
@@ -123,6 +117,7 @@ class _Fitting:
     def __init__(self, plan: FitPlan, as_fold: bool) -> None:
         self.plan = plan = plan._replace(twin=None) if as_fold else plan
         self.as_fold = as_fold
+        self._pad: Callable[[int], int] = shared_size if as_fold else int
         self.timeline, self.pair, run, self.task, self.classes = plan.model
         self.method, self.split = run.method, run.get_split()
         self.twin_split = plan.twin.run.get_split() if plan.twin else None
@@ -131,10 +126,9 @@ class _Fitting:
             np.union1d(seen.source, seen.target),
             np.union1d(seen.source, seen.labelled),
         )
-        self.labels = class_positions(self.timeline.dataset, self.classes)[self.timeline.labels]
+        self.labels = labels_of(plan.model)
 
-        runs = [without_scoring(prepared) for prepared in (plan.model, plan.twin) if prepared]
-        executor = PaddedExecutor(runs) if as_fold else Executor(runs)
+        executor = Executor(plan.runs, pad=self._pad)
         self.views = [
             Inputs(view, self.timeline.lengths)
             for view in by_view(executor.features(plan.model), self.method.copies)
@@ -145,7 +139,8 @@ class _Fitting:
             self.method.recogniser(self.task.classes), self.task.featurizer, self.task.window
         )
         with ThreadPoolExecutor(1) as pool:  # Compile what follows while the runs compile.
-            pool.submit(self._remember, self._blank)
+            if isinstance(self.inputs.frames, np.ndarray):  # Otherwise it would compute the features twice.
+                pool.submit(self._remember, self._blank)
             pool.submit(self.inputs.score, self._blank, self.learned[:1])
             self.trained, *others = (outcome.trained for _, outcome in executor if outcome.trained)
         if any(map(has_diverged, (self.trained, *others))):
@@ -259,11 +254,8 @@ class _Fitting:
         """It needs only the labelled frames, undegraded."""
         supervised = replace(self.method, copies=0, loss=None, self_training=None, scaling="source")
         frames, lengths = self.inputs
-        out = (
-            padded_frames(frames, 0, capacity(supervised, self.split, lengths), 1)[0]
-            if self.as_fold
-            else None
-        )
-        data = pack(supervised, frames, self.labels, self.split, lengths, out)
+        seen = visible(supervised, thinned(self.method, self.split, self.labels, lengths))
+        out = aligned_zeros(1, self._pad(packed_shape(seen, lengths, 1)[1]), *frames.shape[1:])
+        data = pack(supervised, [frames], self.labels, seen, lengths, out)
         program = get_program(remember, self.method.program(), self.task, options=RUN_ONCE_OPTIONS)
         return jax.device_get(program(network.params, data, network.state))

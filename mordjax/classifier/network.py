@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 from mordjax.data.frames import Lengths, Starts, covered_frames
 from mordjax.features import Featurizer, Scaler
 from mordjax.features.blocks import Features
+from mordjax.features.on_demand import FrameFeatures
 from mordjax.features.windows import window_rows
 from mordjax.models import Recogniser
 from mordjax.models.tuned import tuned_kernels
 from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, map_blocks
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import score_windows
-from mordjax.training.packing import relocate
+from mordjax.training.packing import at_hand
 from mordjax.training.scoring import BLOCK_CLIPS
+from mordjax.training.thinning import relocate
 
 SAMPLE_WINDOWS = 4_096
+SPARSE = 8
+"""Windows are sparse where they cover over this many frames each."""
 CALL_WINDOWS = 8_192
 """The most that a device scores in one call."""
 
@@ -99,11 +103,17 @@ class Network:
 class Inputs(NamedTuple):
     """A timeline's features, and the `lengths` of its examples."""
 
-    frames: Features
+    frames: FrameFeatures
     lengths: Lengths
 
     def score(self, network: Network, starts: Starts, keep: Callable[..., Any] = lambda *both: both) -> Any:
-        return network.score(self.frames, starts, keep, lengths=self.lengths)
+        kept = []
+        for frames, piece, lengths in at_hand(self.frames, starts, self.lengths):
+            # A sample of a large dataset hardly overlaps, and is scored far sooner one by one, as clips are.
+            if frames is not self.frames and isinstance(lengths, int) and len(frames) > SPARSE * len(piece):
+                lengths = np.full(len(frames), lengths, np.int32)
+            kept.append(network.score(frames, piece, keep, lengths=lengths))
+        return jax.tree.map(lambda *x: np.concatenate(x), *kept)
 
     def logits(self, network: Network, starts: Starts) -> NDArray[np.float32]:
         """(examples, classes). It shares the program that also gives embeddings."""

@@ -1,18 +1,26 @@
 """What `fit` will train: the source and the target, the method, and the runs of the model and its twin."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from mordjax.classifier.predictor import PathLike
 from mordjax.classifier.provenance import place_name
-from mordjax.data import Dataset, Pair, Split, Timeline
+from mordjax.data import Dataset, Pair, Split, Timeline, Window
+from mordjax.data.conventions import Conventions
 from mordjax.data.dataset import Selection
 from mordjax.data.splits import Parts, marked_parts, split_pair
 from mordjax.errors import MordjaxError
-from mordjax.pipeline import PreparedRun, prepare_run
-from mordjax.pipeline.prepare import classes_of
+from mordjax.pipeline import PreparedRun, prepare_dataset, prepare_run
+from mordjax.pipeline.estimate import Estimate, estimate
+from mordjax.pipeline.execute import without_scoring
+from mordjax.pipeline.prepare import classes_of, rows_in_use, settle_window
 from mordjax.pipeline.twins import TwinParts, twin_parts
+from mordjax.pipeline.workload import Workload
+from mordjax.runtime import setup
 from mordjax.training import Method, get_method
 
 
@@ -24,6 +32,52 @@ class FitPlan(NamedTuple):
     twin_parts: TwinParts
     factors: tuple[str, ...]
     """Those that choose the source and the target."""
+
+    @property
+    def runs(self) -> list[PreparedRun]:
+        """`fit` scores them itself, once they are trained."""
+        return [without_scoring(prepared) for prepared in (self.model, self.twin) if prepared]
+
+    def estimate(self) -> Estimate:
+        """The time and memory that `fit` will take."""
+        scored = self.model.run.get_split()
+        if self.twin:
+            scored = Split._make(map(np.union1d, scored, self.twin.run.get_split()))
+        return estimate(Workload(self.runs)).with_scoring(
+            self.model, len(scored.validation) + len(scored.test)
+        )
+
+
+class PreparedFit(NamedTuple):
+    plan: FitPlan
+    conventions: Conventions
+    keeps_empty_frames: bool
+    notes: list[str]
+
+
+def prepare_fit(
+    data: Dataset | PathLike,
+    source: Selection | None,
+    target: Selection | None,
+    method: str | Method | None,
+    window: Window | str | None,
+    steps: int | None,
+    seed: int,
+    group: str | None,
+    channels: Sequence[str] | str | None,
+) -> PreparedFit:
+    """Read and check all that `fit` is given."""
+    setup()
+    source, target = source or {}, target or {}
+    data, conventions, keeps_empty_frames = prepare_dataset(data, channels)
+    pair = choose_pair(data, source, target)
+    window, notes = settle_window(data, window, rows_in_use(data, pair))
+    timeline = Timeline(data, window)
+    method = choose_method(timeline, pair, method)
+    method = method if steps is None else replace(method, steps=steps)
+    factors = tuple(sorted({*data.resolve(source), *data.resolve(target)}))
+    plan = plan_fit(timeline, pair, method, factors, group, seed)
+    return PreparedFit(plan, conventions, keeps_empty_frames, notes)
 
 
 def choose_pair(data: Dataset, source: Selection, target: Selection) -> Pair:

@@ -24,8 +24,8 @@ from mordjax.data.defaults import at_one_rate
 from mordjax.data.ranges import DataRanges
 from mordjax.data.splits import marked_parts, split_pair
 from mordjax.errors import MordjaxError
-from mordjax.features.blocks import by_view
 from mordjax.features.featurizers import RichFeatures
+from mordjax.features.on_demand import by_view
 from mordjax.features.scene import featurizer_parts, reads_profile
 from mordjax.features.windows import window_rows
 from mordjax.models import TCN
@@ -37,6 +37,7 @@ from mordjax.pipeline.prepare import check_seed
 from mordjax.pipeline.twins import describe_sides, twin_parts
 from mordjax.recording.rates import is_known, usual_known_period
 from mordjax.runtime import setup
+from mordjax.runtime.tuning import full_precision
 from mordjax.training import Method, Run, Task, Trained, get_method
 from mordjax.training.batching import Start
 
@@ -174,9 +175,10 @@ def _blend(
 
 def _at_home(network: Network, inputs: Inputs, starts: Starts) -> float:
     """The share of the windows that an ensemble finds to be like its training data."""
-    windows = inputs.frames[window_rows(sample(starts, HOME_WINDOWS), inputs.lengths, network.window)]
+    windows: Any = inputs.frames[window_rows(sample(starts, HOME_WINDOWS), inputs.lengths, network.window)]
     kernel = KernelRidge(network.params["kernel"]["coefficients"].shape[1])
-    distance = jax.jit(kernel.apply)({"params": network.params["kernel"]}, network.scaler(windows))[1]
+    with full_precision():
+        distance = jax.jit(kernel.apply)({"params": network.params["kernel"]}, network.scaler(windows))[1]
     return float(nearness(distance).mean())
 
 

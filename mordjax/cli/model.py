@@ -13,6 +13,7 @@ from mordjax.cli.waiting import waiting
 
 if TYPE_CHECKING:
     from mordjax.classifier import Model
+    from mordjax.classifier.plan import FitPlan
 
 Destination = Annotated[Path, Option(metavar="MODEL", help="The new model's folder. It may replace a model.")]
 Target = Annotated[Repeated, Option(metavar="FACTOR=VALUE", help="The place where the model will work.")]
@@ -36,17 +37,34 @@ def train(
     group: Annotated[
         str | None, Option(metavar="FACTOR", help="Score on whole values of it; by default the people.")
     ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the data, and estimate time and memory.")
+    ] = False,
 ) -> None:
     """Train one model on a dataset's labelled recordings, and save it."""
     from mordjax.classifier import check_destination, fit
+    from mordjax.classifier.plan import prepare_fit
 
     places = assignments(source, "--source"), assignments(target, "--target")
     check_destination(out)
+    if dry_run:
+        with waiting("Reading the recordings"):
+            plan = prepare_fit(data, *places, method, window, steps, seed, group, channels).plan
+        _show_plan(plan)
+        return
     with _training():
         model = fit(
             data, *places, method, window=window, steps=steps, seed=seed, group=group, channels=channels
         )
     _save(model, out)
+
+
+def _show_plan(plan: "FitPlan") -> None:
+    timeline, _, run, _, classes = plan.model
+    estimate = plan.estimate()
+    estimate.check()
+    examples = "clips" if timeline.is_clips else f"windows of {timeline.window} frames"
+    echo(f"{run.method.name}: {', '.join(classes)}; {examples}\n{estimate}\nNothing was trained or saved.")
 
 
 def retarget(model: ModelFolder, data: Data, out: Destination, target: Target = None, seed: Seed = 0) -> None:

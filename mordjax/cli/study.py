@@ -58,7 +58,9 @@ def study(
     slurm: Annotated[
         Repeated, Option(metavar="NAME=VALUE", help="Run as a Slurm array: jobs=8, partition=gpu, time=60...")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the study and list its work.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Check the study, list its work, and estimate time and memory.")
+    ] = False,
 ) -> None:
     """Compare methods on held-out data or across domains, over several seeds, and write a report."""
     options = dict(locals())

@@ -31,6 +31,7 @@ def augment_windows(
     scaler: Scaler | None = None,
     lengths: Array | None = None,
     keep_last: bool = False,
+    copies: int = 0,
 ) -> Array:
     """A disturbed stretch of `length` frames from within each window: (starts, length, ..., features).
 
@@ -39,7 +40,8 @@ def augment_windows(
     (groups, features) then shifts as one, as when the radar is moved or its gain drifts, and every feature
     gets its own gain, offset and chance of dropping out. `size` (features,) scales all of those.
     With `lengths` (starts,), each window is a clip of that many frames, resampled. With `keep_last`, a
-    stretch ends where its window does.
+    stretch ends where its window does. If there are fewer degraded views than `copies`, the last stands for
+    the rest.
     """
     count, views, features = len(starts), len(frames), frames.shape[-1]
     groups, size = jnp.asarray(groups), jnp.asarray(size)[None]
@@ -54,7 +56,7 @@ def augment_windows(
     )[None]
     if lengths is not None:
         times *= (lengths[:, None] - 1).astype(times.dtype) / max(window - 1, 1)
-    view = (uniform[2][:, -1:] * views).astype(jnp.int32)
+    view = jnp.minimum((uniform[2][:, -1:] * max(views, 1 + copies)).astype(jnp.int32), views - 1)
     rows = view * frames.shape[1] + starts[:, None] + jnp.round(times).astype(jnp.int32)
     windows = take_rows(frames.reshape(-1, *frames.shape[2:]), rows)
 

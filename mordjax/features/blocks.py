@@ -45,13 +45,14 @@ def featurize(
     copies: int = 0,
     *,
     only: Collection[int] | None = None,
+    view: int | None = None,
 ) -> Features:
     """The features of every frame of the recordings, end to end: (frames, ..., features).
 
     With `copies`, the shape is (frames, 1 + copies, ..., features): each frame, then that many degraded
     views of it to train on. Ready-made features have no points to degrade, and so one view. With `only`,
     the positions of some recordings, the frames of the others are left zero. `ClipFeatures` take each
-    recording as one clip.
+    recording as one clip. With `view`, it gives only `[:, view]` of those copies.
     """
     lengths = np.array([len(recording) for recording in recordings], int)
     wanted = [i for i in (range(len(recordings)) if only is None else sorted(only)) if lengths[i]]
@@ -60,7 +61,8 @@ def featurize(
         if recording.offsets[-1]:
             require_channels(featurizer, recording.channels, recording.name)
     # Each view lies whole in memory, as training reads it.
-    views = aligned_zeros(view_count(featurizer, copies), int(lengths.sum()), *featurizer.shape)
+    kinds = range(view_count(featurizer, copies)) if view is None else [view]
+    views = aligned_zeros(len(kinds), int(lengths.sum()), *featurizer.shape)
     places = spread((np.cumsum(lengths) - lengths)[wanted], lengths[wanted])
     of_points, of_profile = featurizer_parts(featurizer)
 
@@ -69,17 +71,17 @@ def featurize(
             rows = places[block]
             where = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
             # Where only one view is found, it stands for all.
-            for view, features in zip(views, cycle(found), strict=False):
-                view[where, ..., first_column : first_column + features.shape[-1]] = features[: len(rows)]
+            for out, features in zip(views, cycle(found), strict=False):
+                out[where, ..., first_column : first_column + features.shape[-1]] = features[: len(rows)]
 
     if of_points and chosen:
-        fill(0, _featurize_blocks(of_points, chosen, len(views) - 1 if of_points.has_points else 0))
+        fill(0, _featurize_blocks(of_points, chosen, kinds, of_points.is_quick and not copies))
     if of_profile and chosen:
-        fill(len(of_points.names) if of_points else 0, _profile_blocks(of_profile, chosen, len(views) - 1))
+        fill(len(of_points.names) if of_points else 0, _profile_blocks(of_profile, chosen, kinds))
     if isinstance(featurizer, ClipFeatures) and chosen:
         timing = timing_of(chosen).reshape(len(places), *[1] * (views.ndim - 3), -1)
         fill(len(featurizer.inner.names), iter([(slice(len(places)), [timing])]))
-    return views.swapaxes(0, 1) if copies else views[0]
+    return views.swapaxes(0, 1) if copies and view is None else views[0]
 
 
 def view_count(featurizer: Featurizer, copies: int) -> int:
@@ -87,13 +89,8 @@ def view_count(featurizer: Featurizer, copies: int) -> int:
     return 1 + len(DEGRADATIONS[:copies]) if featurizer.has_points or featurizer_parts(featurizer)[1] else 1
 
 
-def by_view(frames: Features, copies: int) -> Features:
-    """What `featurize` gave for that many `copies`, as (views, frames, ..., features)."""
-    return frames.swapaxes(0, 1) if copies else frames[None]
-
-
 def _featurize_blocks(
-    featurizer: Featurizer, recordings: Sequence[Recording], copies: int
+    featurizer: Featurizer, recordings: Sequence[Recording], views: Sequence[int], is_quick: bool
 ) -> Iterator[tuple[slice, Sequence[Features]]]:
     """Stretches of the recordings' frames, with the features of each view. Spare rows may follow them."""
     if isinstance(featurizer, GivenFeatures):
@@ -109,22 +106,22 @@ def _featurize_blocks(
     disturb, in_one_call = program(_degrade, featurizer.channels), program(_tile_and_featurize, featurizer)
     degradations = [
         (np.array([how] * devices, np.float32), np.full(devices, salt, np.int32))
-        for salt, how in enumerate(DEGRADATIONS[:copies])
+        for salt, how in enumerate(DEGRADATIONS)
     ]
 
     def launch(blocks: list[slice]) -> list[Array]:
         values, tiles, steps = points.pack(blocks, devices)
-        if featurizer.is_quick and not copies:
+        if is_quick:
             return [in_one_call(values, tiles, steps)]
         original = tile(values, tiles)
-        clouds = [original, *(disturb(*original, *how) for how in degradations)]
+        clouds = [disturb(*original, *degradations[view - 1]) if view else original for view in views]
         return [describe(*cloud, steps) for cloud in clouds]
 
     yield from map_blocks(launch, points.blocks())
 
 
 def _profile_blocks(
-    profile: ProfileFeatures, recordings: Sequence[Recording], copies: int
+    profile: ProfileFeatures, recordings: Sequence[Recording], views: Sequence[int]
 ) -> Iterator[tuple[slice, Sequence[Features]]]:
     levels = np.concatenate([profile.levels_of(recording) for recording in recordings])
     before = frames_before(levels, np.concatenate([recording.steps for recording in recordings]))
@@ -135,14 +132,15 @@ def _profile_blocks(
     devices = block_devices()
     program = partial(get_program, devices=devices, options=FAST_COMPILE_OPTIONS)
     describe, move = program(ProfileFeatures.__call__, profile), program(ProfileFeatures.moved, profile)
+    moves = [np.array([how] * devices, np.float32) for how in MOVES]
 
     def launch(blocks: list[slice]) -> list[Array]:
         rows = np.minimum(blocks[0].start + np.arange(devices * PROFILE_FRAMES), len(levels) - 1).reshape(
             devices, -1
         )
         original, background = (levels[rows], before[rows]), means[scene_of[rows]]
-        moved = [move(*original, background, np.array([how] * devices, np.float32)) for how in MOVES[:copies]]
-        return [describe(*jax.device_get(view), background) for view in (original, *moved)]
+        moved = [move(*original, background, moves[view - 1]) if view else original for view in views]
+        return [describe(*jax.device_get(view), background) for view in moved]
 
     blocks = (slice(first, first + PROFILE_FRAMES) for first in range(0, len(levels), PROFILE_FRAMES))
     yield from map_blocks(launch, blocks)

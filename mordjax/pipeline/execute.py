@@ -1,6 +1,5 @@
 """Training prepared runs: one batch for each compiled program, and features computed once for all of them."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -8,10 +7,11 @@ import jax
 import numpy as np
 
 from mordjax.features import Featurizer, featurize
-from mordjax.features.blocks import Features
-from mordjax.pipeline.evaluate import class_positions
-from mordjax.pipeline.prepare import PreparedRun, rows_in_use
+from mordjax.features.on_demand import Views, on_demand
+from mordjax.pipeline.estimate import estimate
+from mordjax.pipeline.prepare import PreparedRun
 from mordjax.pipeline.trees import run_trees
+from mordjax.pipeline.workload import FeatureSet, Group, Workload, labels_of
 from mordjax.training import Batch, Outcome, Trained
 from mordjax.training.batching import Start
 
@@ -19,8 +19,9 @@ from mordjax.training.batching import Start
 class Executor:
     """Making one traces every program, which refuses a network that does not fit, and starts compiling them.
 
-    The runs are of one dataset. `announce` is told of each stage. With `start`, they go on from those
-    weights.
+    Before that, it refuses runs that cannot fit in memory. They are of one dataset. `announce` is told of
+    each stage. With `start`, they go on from those weights. `pad` may raise the frames that a run's arrays
+    have room for, which changes no weight.
     """
 
     def __init__(
@@ -28,53 +29,52 @@ class Executor:
         runs: Sequence[PreparedRun],
         announce: Callable[[str], object] = lambda stage: None,
         start: Start | None = None,
+        pad: Callable[[int], int] = int,
     ) -> None:
-        self.runs, self._announce = runs, announce
-        self._features: dict[tuple[Featurizer, int, Featurizer], Features] = {}
-        self._groups: list[tuple[list[int], Iterable[Outcome]]] = []
-        for members in group_by_program(runs):
-            announce(f"preparing {self._names(members)}")
-            self._groups.append((members, self._launch([runs[i] for i in members], start)))
+        self.runs, self._announce, self._workload = runs, announce, Workload(runs, pad)
+        estimate(self._workload).check()
+        self._features: dict[FeatureSet, Views] = {}
+        self._launched: list[tuple[Group, Iterable[Outcome]]] = []
+        for group in self._workload.groups:
+            announce(f"preparing {_names(group)}")
+            self._launched.append((group, self._launch(group, start)))
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
         """Each run's position in `runs` and its outcome, as they finish."""
-        for members, _ in self._groups:  # The programs are still compiling.
-            self.features(self.runs[members[0]])
-        for members, outcomes in self._groups:
-            self._announce(f"training {self._names(members)}")
-            yield from zip(members, outcomes, strict=True)
+        for group, _ in self._launched:  # The programs are still compiling.
+            self.features(group.runs[0])
+        reads = [self._workload.feature_set(group.runs[0]) for group, _ in self._launched]
+        for i, (group, outcomes) in enumerate(self._launched):
+            self._features = {
+                wanted: found for wanted, found in self._features.items() if wanted in reads[i:]
+            }
+            self._announce(f"training {_names(group)}")
+            yield from zip(group.positions, outcomes, strict=True)
 
-    def features(self, prepared: PreparedRun, featurizer: Featurizer | None = None) -> Features:
+    def features(self, prepared: PreparedRun, featurizer: Featurizer | None = None) -> Views:
         """What `featurize` gives for a run's timeline, by default with the run's own featurizer.
 
-        Recordings that no run with those features needs are left as zeros.
+        Recordings that no run with those features needs are left as zeros. For a large dataset, it may be
+        what `on_demand` gives.
         """
-        own, copies = prepared.task.featurizer, prepared.run.method.copies
-        key = featurizer or own, copies, own
-        if key not in self._features:
-            pairs = {other.pair for other in self.runs if other.task.featurizer == own}
-            rows = {row for pair in pairs for row in rows_in_use(prepared.timeline.dataset, pair)}
-            self._features[key] = featurize(key[0], prepared.timeline.recordings, copies, only=rows)
-        return self._features[key]
+        wanted = self._workload.feature_set(prepared, featurizer)
+        if wanted not in self._features:
+            arguments = wanted.featurizer, prepared.timeline.recordings, wanted.copies
+            self._features[wanted] = (
+                featurize(*arguments, only=wanted.rows) if wanted.is_held else on_demand(*arguments)
+            )
+        return self._features[wanted]
 
-    def _launch(self, runs: Sequence[PreparedRun], start: Start | None) -> Iterable[Outcome]:
-        timeline, _, run, task, classes = runs[0]
-        if run.method.trees:
-            return run_trees(runs, self.features)
-        labels = class_positions(timeline.dataset, classes)[timeline.labels]
-        frames, batched = partial(self.features, runs[0]), [prepared.run for prepared in runs]
-        return Batch(task, frames, labels, batched, start=start, lengths=timeline.lengths)
-
-    def _names(self, members: Sequence[int]) -> str:
-        return ", ".join(dict.fromkeys(self.runs[i].run.method.name for i in members))
+    def _launch(self, group: Group, start: Start | None) -> Iterable[Outcome]:
+        if group.layout is None:
+            return run_trees(group.runs, self.features)
+        first, runs = group.runs[0], [prepared.run for prepared in group.runs]
+        frames, labels, lengths = partial(self.features, first), labels_of(first), first.timeline.lengths
+        return Batch(first.task, frames, labels, runs, start=start, lengths=lengths, layout=group.layout)
 
 
-def group_by_program(runs: Sequence[PreparedRun]) -> list[list[int]]:
-    """The positions of the runs that can share a `Batch`, each group in the order given."""
-    groups = defaultdict(list)
-    for i, prepared in enumerate(runs):
-        groups[prepared.run.method.program(), prepared.task, prepared.classes, prepared.timeline].append(i)
-    return list(groups.values())
+def _names(group: Group) -> str:
+    return ", ".join(dict.fromkeys(prepared.run.method.name for prepared in group.runs))
 
 
 def without_scoring(prepared: PreparedRun) -> PreparedRun:

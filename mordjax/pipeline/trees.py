@@ -13,20 +13,22 @@ from mordjax.data import Split, Starts
 from mordjax.data.frames import covered_frames, stretches
 from mordjax.data.holdout import hold_out_groups, hold_out_recordings, with_copies
 from mordjax.features import Featurizer, PaperFeatures, RichFeatures
-from mordjax.features.blocks import Features
 from mordjax.features.clips import ClipFeatures
+from mordjax.features.on_demand import FrameFeatures, Views, by_view
 from mordjax.features.scene import SceneFeatures, featurizer_parts
 from mordjax.features.windows import window_rows
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.prepare import PreparedRun
 from mordjax.runtime import get_program
 from mordjax.training import Outcome, Scores
+from mordjax.training.packing import at_hand
 
 MAX_WINDOWS = 4_000
 """Overlapping windows add little, so no more are learnt from. Clips and single frames are all used."""
 TRIAL_SHARE = 1 / 3
 """Of the trees, for the forests that only serve to choose."""
 BLOCK_WINDOWS = 256
+SCORED_WINDOWS = 32_768
 
 
 def feature_sets(prepared: PreparedRun) -> list[Featurizer]:
@@ -40,8 +42,13 @@ def feature_sets(prepared: PreparedRun) -> list[Featurizer]:
     return [featurizer, ClipFeatures(plain) if prepared.task.is_clips else plain]
 
 
+def training_windows(prepared: PreparedRun, starts: Starts) -> Starts:
+    overlap = 1 if prepared.task.is_clips else prepared.task.window
+    return starts[:: min(1 + len(starts) // MAX_WINDOWS, overlap)]
+
+
 def run_trees(
-    runs: Sequence[PreparedRun], features: Callable[[PreparedRun, Featurizer], Features]
+    runs: Sequence[PreparedRun], features: Callable[[PreparedRun, Featurizer], Views]
 ) -> Iterator[Outcome]:
     """An outcome for each run, in order. Neighbours that learn from the same windows share a forest."""
 
@@ -52,7 +59,8 @@ def run_trees(
     for _, alike in groupby(((prepared, prepared.run.get_split()) for prepared in runs), training):
         began, members = time.perf_counter(), list(alike)
         first, split = members[0]
-        forest = _best_forest(first, split, [features(first, kind) for kind in feature_sets(first)])
+        frame_sets = [by_view(features(first, kind), 0)[0] for kind in feature_sets(first)]
+        forest = _best_forest(first, split, frame_sets)
         at_source = forest.scores(split.validation)
         tests = [forest.scores(own.test) for _, own in members]
         seconds = (time.perf_counter() - began) / len(members)
@@ -67,18 +75,18 @@ def run_trees(
 
 class _Forest(NamedTuple):
     prepared: PreparedRun
-    frames: Features
+    frames: FrameFeatures
     trees: Any = None
 
     def fit(self, parts: Sequence[Starts], count: int) -> "_Forest":
         """The parts weigh the same, as the source and the target's labels do in a network's batches."""
         from sklearn.ensemble import ExtraTreesClassifier
 
-        overlap = 1 if self.prepared.task.is_clips else self.prepared.task.window
-        parts = [part[:: min(1 + len(part) // MAX_WINDOWS, overlap)] for part in parts if len(part)]
+        parts = [training_windows(self.prepared, part) for part in parts if len(part)]
         starts, weights = np.concatenate(parts), np.concatenate([np.full(len(p), 1 / len(p)) for p in parts])
+        statistics = np.concatenate([self.statistics(part) for part in parts])
         trees = ExtraTreesClassifier(count, n_jobs=-1, random_state=self.prepared.run.seed)
-        return self._replace(trees=trees.fit(self.statistics(starts), self.labels(starts), weights))
+        return self._replace(trees=trees.fit(statistics, self.labels(starts), weights))
 
     def labels(self, starts: Starts) -> NDArray[np.int32]:
         timeline = self.prepared.timeline
@@ -86,7 +94,9 @@ class _Forest(NamedTuple):
 
     def probabilities(self, starts: Starts) -> NDArray[np.float32]:
         found = np.zeros((len(starts), len(self.prepared.classes)), np.float32)
-        found[:, self.trees.classes_] = self.trees.predict_proba(self.statistics(starts))
+        for first in range(0, len(starts), SCORED_WINDOWS):
+            piece = slice(first, first + SCORED_WINDOWS)
+            found[piece, self.trees.classes_] = self.trees.predict_proba(self.statistics(starts[piece]))
         return found
 
     def scores(self, starts: Starts) -> Scores | None:
@@ -104,17 +114,18 @@ class _Forest(NamedTuple):
     def statistics(self, starts: Starts) -> NDArray[np.float32]:
         timeline, task = self.prepared.timeline, self.prepared.task
         program, blocks = get_program(_statistics, self.prepared.run.method.encoder), []
-        for first in range(0, len(starts), BLOCK_WINDOWS):
-            block = np.resize(starts[first : first + BLOCK_WINDOWS], BLOCK_WINDOWS)
-            blocks.append(np.asarray(program(self.frames[window_rows(block, timeline.lengths, task.window)])))
-        return np.concatenate(blocks)[: len(starts)]
+        for frames, piece, lengths in at_hand(self.frames, starts, timeline.lengths):
+            for block in np.split(piece, range(BLOCK_WINDOWS, len(piece), BLOCK_WINDOWS)):
+                windows = frames[window_rows(np.resize(block, BLOCK_WINDOWS), lengths, task.window)]
+                blocks.append(np.asarray(program(windows))[: len(block)])
+        return np.concatenate(blocks)
 
 
 def _statistics(encoder: Any, windows: Array) -> Array:
     return encoder.apply({}, windows)
 
 
-def _best_forest(prepared: PreparedRun, split: Split, frame_sets: Sequence[Features]) -> _Forest:
+def _best_forest(prepared: PreparedRun, split: Split, frame_sets: Sequence[FrameFeatures]) -> _Forest:
     """The features, and with labels whether to use the source, are chosen on held-out training windows."""
     count = prepared.run.method.trees
     choices = list(product(frame_sets, (True, False) if len(split.labelled) else (True,)))
@@ -127,7 +138,7 @@ def _best_forest(prepared: PreparedRun, split: Split, frame_sets: Sequence[Featu
     if len(np.unique(timeline.labels[split.labelled])) < len(prepared.classes):
         choices = [choice for choice in choices if choice[1]]
 
-    def merit(choice: tuple[Features, bool]) -> tuple[float, float]:
+    def merit(choice: tuple[FrameFeatures, bool]) -> tuple[float, float]:
         frames, with_source = choice
         parts = [source, labelled] if with_source else [labelled]
         return _Forest(prepared, frames).fit(parts, max(round(TRIAL_SHARE * count), 1)).merit(held)

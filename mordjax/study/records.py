@@ -12,6 +12,7 @@ from mordjax.pipeline import Evaluation, PreparedRun, evaluate_windows
 from mordjax.pipeline.execute import has_diverged
 from mordjax.report.folder import as_ranges
 from mordjax.training import Outcome, Trained
+from mordjax.training.eval_data import evenly_spread
 
 BLOCK_WINDOWS = 3
 CURVE_POINTS = 60
@@ -95,7 +96,8 @@ def _view(timeline: Timeline, outcome: Outcome) -> NDArray[np.float32]:
     sides = (outcome.split.validation, outcome.validation), (outcome.split.test, outcome.test)
     for is_target, (starts, scores) in enumerate(sides):
         if scores is not None:
-            rows = np.linspace(0, len(starts) - 1, min(len(starts), VIEW_WINDOWS)).astype(int)
+            starts = starts[evenly_spread(len(starts), len(scores.embeddings))]
+            rows = evenly_spread(len(starts), VIEW_WINDOWS)
             embeddings.append(np.nan_to_num(scores.embeddings[rows]).astype(np.float64))
             marks += [(label, is_target) for label in timeline.labels[starts[rows]]]
     joint = np.pad(np.concatenate(embeddings), [(0, 0), (0, 1)])

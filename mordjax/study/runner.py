@@ -14,11 +14,13 @@ from filelock import FileLock
 
 from mordjax.data import Dataset
 from mordjax.errors import MordjaxError
+from mordjax.pipeline.estimate import estimate
+from mordjax.pipeline.workload import Workload
 from mordjax.report import Results, write_report
 from mordjax.report.folder import check_folder, stored_shifts, write_index
 from mordjax.study.cluster import Cluster
 from mordjax.study.diagnosis import study_shifts
-from mordjax.study.executor import Job
+from mordjax.study.executor import Job, in_training_order
 from mordjax.study.keys import trace
 from mordjax.study.options import plan_study
 from mordjax.study.plan import Plan
@@ -53,7 +55,7 @@ def run_plan(
 
     With `out`, runs are stored there as they finish, those already there are reused, and the report is
     written. A dry run checks everything, trains and writes nothing, and returns what is stored; the other
-    runs have the status `missing`.
+    runs have the status `missing`, and the last note estimates their time and memory.
     """
     if out is not None:
         check_folder(folder := Path(out).expanduser())
@@ -82,6 +84,17 @@ def run_plans(
     return [results, *(Results(folder, plan.index) for plan in others)]
 
 
+def _estimate(plan: Plan, jobs: Sequence[Job], slurm: Mapping[str, Any] | None) -> list[str]:
+    """As a note, if there is anything to do. The nodes of a cluster check their own memory."""
+    if not jobs:
+        return []
+    found = estimate(Workload([plan.executor.prepare(job) for job in in_training_order(jobs)]))
+    if slurm is not None:
+        return [f"{found} That is for all the runs on this machine, without Slurm."]
+    found.check()
+    return [str(found)]
+
+
 def _carry_out(
     plan: Plan,
     folder: Path,
@@ -106,7 +119,7 @@ def _carry_out(
         ):
             trace(method, task)
     if dry_run:
-        return results
+        return Results(folder, index | {"notes": [*index["notes"], *_estimate(plan, jobs, slurm)]})
     cluster = Cluster(slurm, folder) if slurm is not None and jobs else None
     with progress_bar(len(planned), len(planned) - len(jobs), quiet) as (doing, count):
         if cluster:

@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import cycle, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -17,20 +17,27 @@ from numpy.typing import NDArray
 
 from mordjax.data.frames import Lengths
 from mordjax.data.splits import Split
-from mordjax.features.blocks import Features, by_view, view_count
+from mordjax.features.blocks import Features, view_count
+from mordjax.features.on_demand import Views, by_view
 from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
-from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores
+from mordjax.runtime.memory import release_memory
+from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores, score_in_pieces
 from mordjax.training.loop import Memento
 from mordjax.training.method import Hyper, Method
-from mordjax.training.packing import capacity, pack, visible
+from mordjax.training.packing import pack, packed_shape
 from mordjax.training.run import Trained, train
 from mordjax.training.streams import RunData, Task
+from mordjax.training.thinning import thinned, visible
 
 CPU_WIDTH = 2
 """Runs of the paper's networks in one `vmap` on a core. It is fixed, so that a run always rounds alike."""
 ACCELERATOR_WIDTH = 256
 ACCELERATOR_BYTES = 2 << 30
+LARGE_DATASET = 200_000
+"""With more frames than this, memory comes before speed: see `Layout`."""
+DEVICE_BYTES, LARGE_DEVICE_BYTES = 512 << 20, 256 << 20
+"""For each device, the packed frames that may be in flight: usually, and for a large dataset."""
 
 
 class Start(NamedTuple):
@@ -94,6 +101,51 @@ def train_and_score(
     return trained, held.score(method.recogniser(task.classes), trained, task.window) if held else ()
 
 
+class Layout:
+    """The shapes in which runs of one program go to the devices. Finding them traces nothing.
+
+    The runs of a large dataset are scored afterwards, in pieces. Large runs have fewer others beside them.
+    `pad` may raise the frames that a run's arrays have room for, which changes no weight.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        labels: NDArray[np.int32],
+        runs: Sequence[Run],
+        lengths: Lengths,
+        width: int | None = None,
+        pad: Callable[[int], int] = int,
+    ) -> None:
+        setup()
+        (method,) = {run.method.program() for run in runs}
+        self.method, self.is_large = method, len(labels) > LARGE_DATASET
+        self.groups: list[Sequence[Run]] = []
+        """Neighbours that share their training."""
+        self.eval_size, shapes = EvalSize(), set()
+        views = view_count(task.featurizer, method.copies)
+        for _, alike in groupby(((run, run.get_split()) for run in runs), lambda pair: _training(*pair)):
+            group, splits = zip(*alike, strict=True)
+            self.groups.append(group)
+            shapes.add(packed_shape(thinned(method, splits[0], labels, lengths), lengths, views))
+            if not self.is_large:
+                self.eval_size = EvalSize._make(map(max, self.eval_size, EvalIndex(splits, lengths).size))
+        self.views, capacity = map(max, zip(*shapes, strict=True))
+        self.capacity, self.frame_bytes = pad(capacity), 4 * math.prod(task.featurizer.shape)
+
+        frame = self.views * self.frame_bytes
+        per_window = 8 * task.window * frame + 16 * method.steps
+        run_bytes = method.batch_size * per_window + (self.capacity + self.eval_size.frames) * (frame + 32)
+        devices, widest = chunk_shape(method, len(self.groups), 3 * run_bytes)
+        width = width or widest
+        room = jax.local_device_count() * (LARGE_DEVICE_BYTES if self.is_large else DEVICE_BYTES)
+        fitting = max(1, room // (width * self.capacity * frame))
+        self.devices = min(devices, fitting) if jax.default_backend() == "cpu" else devices
+        self.chunk = self.devices * width
+        self.buffers = 2 if fitting >= 2 * self.devices and len(self.groups) > self.chunk else 1
+        """With two, a chunk is packed while the one before it trains."""
+
+
 class Batch:
     """Runs that share one compiled program (`Method.program`). Iterating gives each `Outcome` in order.
 
@@ -101,90 +153,108 @@ class Batch:
     program, which checks its shapes, and starts compiling it in the background. `frames` may be a function
     that gives them, which is called on iterating, so that they are computed while the program compiles.
     Neighbouring runs that differ only in what they are tested on are trained once. Clips need the timeline's
-    `lengths`.
+    `lengths`. `layout` is the runs' own, if the caller has made it already.
     """
 
     def __init__(
         self,
         task: Task,
-        frames: Features | Callable[[], Features],
+        frames: Views | Callable[[], Views],
         labels: NDArray[np.int32],
         runs: Sequence[Run],
         width: int | None = None,
         start: Start | None = None,
         lengths: Lengths | None = None,
+        layout: Layout | None = None,
     ) -> None:
         setup()
-        (self.method,) = {run.method.program() for run in runs}
         self.task, self.labels, self._frames, self._start = task, labels, frames, start
-        self._groups: list[Sequence[Run]] = []
         self._lengths = task.window if lengths is None else lengths
-        self._capacity, self._eval_size = 0, EvalSize()
-        for _, alike in groupby(((run, run.get_split()) for run in runs), lambda pair: _training(*pair)):
-            group, splits = zip(*alike, strict=True)
-            self._groups.append(group)
-            self._capacity = max(self._capacity, capacity(self.method, splits[0], self._lengths))
-            self._eval_size = EvalSize._make(map(max, self._eval_size, EvalIndex(splits, self._lengths).size))
-        devices, widest = chunk_shape(self.method, len(self._groups), self._bytes_per_run())
-        self.chunk = devices * (width or widest)
-        program = get_program(train_and_score, self.method, task, devices=devices)
-        self._compiled = program.compile(*self._argument_shapes(devices))
+        self.layout = layout = layout or Layout(task, labels, runs, self._lengths, width)
+        self.method, self.chunk = layout.method, layout.chunk
+        program = get_program(train_and_score, self.method, task, devices=layout.devices)
+        self._compiled = program.compile(*self._argument_shapes())
+        if layout.is_large:
+            self._compiled.add_done_callback(lambda _: release_memory())
 
     def __iter__(self) -> Iterator[Outcome]:
         frames = self._frames() if callable(self._frames) else self._frames
-        program, running, last = self._compiled.result(), deque[Any](), time.perf_counter()
-        # Two chunks are in flight, and fresh memory for each would cost more than filling it.
-        buffers = cycle(self._buffer(frames, self.chunk) for _ in range(2))
-        for first in range(0, len(self._groups) + self.chunk, self.chunk):
+        layout = self.layout
+        wait([self._compiled])
+        last = time.perf_counter()
+        running = deque[tuple[list[EvalIndex], Future[Any]]]()
+        # Fresh memory for each chunk would cost more than filling it.
+        buffers = cycle(self._buffer(self.chunk, self.task.featurizer.shape) for _ in range(layout.buffers))
+        for first in range(0, len(layout.groups) + self.chunk, self.chunk):
             # The devices train this chunk while the caller handles the last, and can still hear Ctrl-C.
-            if groups := self._groups[first : first + self.chunk]:
+            if groups := layout.groups[first : first + self.chunk]:
+                if layout.buffers == 1:
+                    wait([future for _, future in running])
+                if layout.is_large:
+                    release_memory()
                 indices, arguments = self._pack(frames, groups, next(buffers))
-                running.append((indices, _in_background(lambda x: jax.device_get(program(*x)), arguments)))
+                running.append((indices, _in_background(self._train, arguments)))
             if first:
                 indices, future = running.popleft()
                 results, before, last = future.result(), last, time.perf_counter()
-                yield from _outcomes(indices, results, last - before)
+                yield from self._outcomes(frames, indices, results, last - before)
 
-    def _bytes_per_run(self) -> int:
-        frame = (
-            4 * view_count(self.task.featurizer, self.method.copies) * math.prod(self.task.featurizer.shape)
-        )
-        per_window = 8 * self.task.window * frame + 16 * self.method.steps
-        return 3 * (
-            self.method.batch_size * per_window + (self._capacity + self._eval_size.frames) * (frame + 32)
-        )
+    def _train(self, arguments: Any) -> Any:
+        return jax.device_get(self._compiled.result()(*arguments))
 
-    def _argument_shapes(self, devices: int) -> Any:
+    def _argument_shapes(self) -> Any:
         """Frames with no features pack at no cost, and give every size but that of the last axis."""
         featurizer, copies = self.task.featurizer, self.method.copies
-        views = (view_count(featurizer, copies),) if copies else ()
-        hollow = np.zeros((len(self.labels), *views, *featurizer.shape[:-1], 0), np.float32)
+        views, empty = (view_count(featurizer, copies),) if copies else (), (*featurizer.shape[:-1], 0)
+        hollow = np.zeros((len(self.labels), *views, *empty), np.float32)
 
         def full(x: Any) -> jax.ShapeDtypeStruct:
             shape = self.chunk, *(size or featurizer.shape[-1] for size in x.shape[1:])
-            return jax.ShapeDtypeStruct(shape, x.dtype, sharding=by_device(devices))
+            return jax.ShapeDtypeStruct(shape, x.dtype, sharding=by_device(self.layout.devices))
 
-        return jax.tree.map(full, self._pack(hollow, self._groups[:1], self._buffer(hollow, 1))[1])
+        return jax.tree.map(full, self._pack(hollow, self.layout.groups[:1], self._buffer(1, empty))[1])
 
-    def _buffer(self, frames: Features, rows: int) -> Features:
-        views, _, *features = by_view(frames, self.method.copies).shape
-        return aligned_zeros(rows, views, self._capacity, *features)
+    def _buffer(self, rows: int, features: tuple[int, ...]) -> Features:
+        return aligned_zeros(rows, self.layout.views, self.layout.capacity, *features)
 
     def _pack(
-        self, frames: Features, groups: Sequence[Sequence[Run]], buffer: Features
+        self, frames: Views, groups: Sequence[Sequence[Run]], buffer: Features
     ) -> tuple[list[EvalIndex], Any]:
         """The program's arguments, with the frames in `buffer`. The last group fills any spare rows."""
         window, plain, rows = self._lengths, by_view(frames, self.method.copies)[0], []
         indices = [EvalIndex([run.get_split() for run in group], window) for group in groups]
-        for i, out in enumerate(buffer):
-            row = min(i, len(groups) - 1)
-            run, index = groups[row][0], indices[row]
+        for (run, *_), index, out in zip(groups, indices, buffer, strict=False):
             data: Any = pack(run.method, frames, self.labels, index.splits[0], window, out)
-            held = index.pack(plain, self._eval_size) if self._eval_size.frames else None
+            held = index.pack(plain, self.layout.eval_size) if self.layout.eval_size.frames else None
             hyper = Hyper._make(map(np.float32, run.method.hyper))
             rows.append((run_key(run.seed, run.source), hyper, data._replace(frames=None), held, self._start))
+        for spare in buffer[len(groups) :]:
+            spare[:] = buffer[len(groups) - 1]
+            rows.append(rows[-1])
         keys, hypers, data, held, starts = jax.tree.map(lambda *x: np.stack(x), *rows)
         return indices, (keys, hypers, data._replace(frames=buffer), held, starts)
+
+    def _outcomes(
+        self, frames: Views, indices: Sequence[EvalIndex], results: Any, seconds: float
+    ) -> Iterator[Outcome]:
+        share = seconds / sum(len(index.splits) for index in indices)
+        for row, index in enumerate(indices):
+            trained, scored = jax.tree.map(itemgetter(row), results)
+            for split in index.splits:
+                validation, test = (
+                    self._score(frames, trained, split)
+                    if self.layout.is_large
+                    else index.scores(split, scored)
+                )
+                yield Outcome(split, jax.tree.map(np.copy, trained), validation, test, share)
+
+    def _score(self, frames: Views, trained: Trained, split: Split) -> list[Scores | None]:
+        recogniser, plain = self.method.recogniser(self.task.classes), by_view(frames, self.method.copies)[0]
+        sides = (trained._replace(scaler=trained.source_scaler), split.validation), (trained, split.test)
+        return [
+            score_in_pieces(recogniser, scaled, self.task.window, plain, starts, self._lengths)
+            for scaled, starts in sides
+        ]
 
 
 def _in_background(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -197,12 +267,3 @@ def _in_background(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
 def _training(run: Run, split: Split) -> tuple[object, ...]:
     """All that a run's weights depend on, beside its program."""
     return run.seed, run.source, run.method.hyper, *(part.tobytes() for part in visible(run.method, split))
-
-
-def _outcomes(indices: Sequence[EvalIndex], results: Any, seconds: float) -> Iterator[Outcome]:
-    share = seconds / sum(len(index.splits) for index in indices)
-    for row, index in enumerate(indices):
-        trained, scored = jax.tree.map(itemgetter(row), results)
-        for split in index.splits:
-            validation, test = index.scores(split, scored)
-            yield Outcome(split, jax.tree.map(np.copy, trained), validation, test, share)

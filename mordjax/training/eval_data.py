@@ -1,23 +1,30 @@
-"""Scoring a finished run inside its own program: the frames that go in, and the rows that come out."""
+"""Scoring a finished run, inside its own program or piece by piece: the frames in, and the rows out."""
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from mordjax.data.frames import Lengths
+from mordjax.data.frames import MAX_WINDOW, Lengths, Starts
 from mordjax.data.splits import Split
+from mordjax.features.on_demand import PIECE_FRAMES, FrameFeatures
 from mordjax.models import Recogniser
-from mordjax.training.packing import frame_count, pack_frames, relocate, round_up
+from mordjax.runtime import aligned_zeros, get_program
+from mordjax.training.packing import frames_of, pack_frames, round_up
 from mordjax.training.run import Trained
 from mordjax.training.scoring import score_clips, score_windows
+from mordjax.training.thinning import frame_count, in_pieces, relocate
+
+KEPT_EMBEDDINGS = 4_096
+PIECE_CLIPS = 512
 
 
 class Scores(NamedTuple):
-    """A row for each window of a part."""
+    """A row for each window of a part. In a large dataset, only `evenly_spread` ones keep an embedding."""
 
     embeddings: NDArray[np.float32]
     logits: NDArray[np.float32]
@@ -57,16 +64,16 @@ class EvalIndex:
         clips = len(self.validation) + len(self.test) if isinstance(lengths, np.ndarray) else 0
         self.size = EvalSize(round_up(self.source_frames + frame_count(self.test, lengths)), round_up(clips))
 
-    def pack(self, plain: NDArray[np.float32], size: EvalSize) -> EvalData:
+    def pack(self, plain: FrameFeatures, size: EvalSize) -> EvalData:
         """From the undegraded features of every frame."""
-        out: Any = np.empty((1, size.frames, *plain.shape[1:]), np.float32)
-        pack_frames(plain[None], (self.validation, self.test), self.lengths, out)
+        out = aligned_zeros(size.frames, *plain.shape[1:])
+        pack_frames(plain, frames_of((self.validation, self.test), self.lengths, len(plain)), out)
         clips = None
         if isinstance(self.lengths, np.ndarray):
             lengths = self.lengths[np.concatenate([self.validation, self.test])]
             lengths = np.pad(lengths, (0, size.clips - len(lengths)), constant_values=1)
             clips = np.cumsum(lengths, dtype=np.int32) - lengths, lengths
-        return EvalData._make((out[0], np.int32(self.source_frames), clips))
+        return EvalData._make((out, np.int32(self.source_frames), clips))
 
     def scores(self, split: Split, scored: Sequence[NDArray[np.float32]]) -> list[Scores | None]:
         """One split's validation rows and test rows, out of what `EvalData.score` gave."""
@@ -79,3 +86,43 @@ class EvalIndex:
             validation = relocate(split.validation, self.validation, self.lengths)
             test = self.source_frames + relocate(split.test, self.test, self.lengths)
         return [Scores(*(x[rows] for x in scored)) if len(rows) else None for rows in (validation, test)]
+
+
+def evenly_spread(count: int, most: int) -> NDArray[np.intp]:
+    """At most so many positions among `count`, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+
+
+def score_in_pieces(
+    recogniser: Recogniser,
+    trained: Trained,
+    window: int,
+    plain: FrameFeatures,
+    starts: Starts,
+    lengths: Lengths,
+) -> Scores | None:
+    """The scores of any number of a target's examples, in little memory and with one compiled program."""
+    if not len(starts):
+        return None
+    pieces, none = in_pieces(starts, lengths, PIECE_FRAMES - MAX_WINDOW), starts[:0]
+    size = EvalSize(PIECE_FRAMES, PIECE_CLIPS)
+    if isinstance(lengths, np.ndarray):
+        pieces = [
+            part for piece in pieces for part in np.split(piece, range(size.clips, len(piece), size.clips))
+        ]
+    program, kept = (
+        get_program(_score, recogniser, window),
+        starts[evenly_spread(len(starts), KEPT_EMBEDDINGS)],
+    )
+    found = []
+    for piece in pieces:
+        split = Split(none, none, none, none, piece)
+        index = EvalIndex([split], lengths)
+        _, scores = index.scores(split, jax.device_get(program(trained, index.pack(plain, size))))
+        assert scores is not None
+        found.append(scores._replace(embeddings=scores.embeddings[np.isin(piece, kept)]))
+    return Scores(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _score(recogniser: Recogniser, window: int, trained: Trained, held: EvalData) -> tuple[Array, Array]:
+    return held.score(recogniser, trained, window)

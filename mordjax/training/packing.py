@@ -1,16 +1,28 @@
 """From a split to the arrays of one run: only the frames and labels that its method may see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data.frames import Lengths, Starts, spread, stretches
+from mordjax.data.frames import Lengths, Starts, covered_frames
 from mordjax.data.splits import Split
-from mordjax.features.blocks import by_view
+from mordjax.features.on_demand import PIECE_FRAMES, FrameFeatures, Views, by_view
 from mordjax.training.method import Method
 from mordjax.training.streams import RunData, Stream
+from mordjax.training.thinning import (
+    STRETCH_WINDOWS,
+    frame_count,
+    in_pieces,
+    relocate,
+    target_windows,
+    thinned,
+    training_frames,
+)
+
+ALL_VIEWS_FRAMES = 160_000
+"""A run with more frames seldom draws one twice. So it holds one degraded view of each, and not them all."""
 
 
 def round_up(count: int) -> int:
@@ -19,51 +31,49 @@ def round_up(count: int) -> int:
     return -(-count // step) * step
 
 
-def visible(method: Method, split: Split) -> Split:
-    """The split with every part emptied that the method does not train on."""
-    none = split.source[:0]
-    return Split(
-        split.source if method.use_source else none,
-        split.target if method.adapts else split.labelled if method.label_percent else none,
-        split.labelled if method.label_percent else none,
-        none,
-        none,
-    )
+def packed_shape(seen: Split, window: Lengths, views: int) -> tuple[int, int]:
+    """The views and the padded count of frames that hold a `thinned` split, which has fewer windows."""
+    frames = training_frames(seen, window)
+    return views if frames <= ALL_VIEWS_FRAMES else min(views, 2), round_up(frames)
 
 
-def frame_count(starts: Starts, window: Lengths) -> int:
-    return int(np.diff(stretches(starts, window)).sum())
+def frames_of(parts: Sequence[Starts], window: Lengths, total: int) -> NDArray[np.int32]:
+    """The frames that each part's windows cover, end to end."""
+    rows = np.concatenate([covered_frames(starts, window) for starts in parts])
+    if len(rows) and (rows.min() < 0 or rows.max() >= total):
+        raise IndexError(f"windows cover frames {rows.min()} to {rows.max() + 1} of {total}")
+    return rows
 
 
-def capacity(method: Method, split: Split, window: Lengths) -> int:
-    """The padded count of a run's frames, which fixes its shapes. It has fewer windows than that."""
-    seen = visible(method, split)
-    return round_up(frame_count(seen.source, window) + frame_count(seen.target, window))
-
-
-def pack_frames(views: NDArray[np.float32], parts: Sequence[Starts], window: Lengths, out: Any) -> Any:
-    """Fill `out` (views, frames, ...) with the frames that each part's windows cover, and then with zeros."""
-    firsts, stops = np.concatenate([stretches(starts, window) for starts in parts]).T
-    if len(firsts) and (firsts.min() < 0 or stops.max() > views.shape[1]):
-        raise IndexError(f"windows cover frames {firsts.min()} to {stops.max()} of {views.shape[1]}")
-    rows = spread(firsts, stops - firsts)
-    for view, packed in zip(views, out, strict=True):
+def pack_frames(view: FrameFeatures, rows: NDArray[np.int32], out: NDArray[np.float32]) -> None:
+    """Fill `out` with what `frames_of` chose, and then with zeros."""
+    out[len(rows) :] = 0
+    if isinstance(view, np.ndarray):
         # The rows were checked, and any other mode would copy them through a buffer.
-        np.take(view, rows, axis=0, out=packed[: len(rows)], mode="clip")
-        packed[len(rows) :] = 0
-    return out
+        np.take(view, rows, axis=0, out=out[: len(rows)], mode="clip")
+    else:
+        _copy(view, rows, np.arange(len(rows)), out)
 
 
-def relocate(starts: Starts, extracted: Starts, window: Lengths) -> Starts:
-    """Where `starts` lie among the frames extracted for the windows `extracted`."""
-    firsts, stops = stretches(extracted, window).T
-    skipped = firsts - (np.cumsum(stops - firsts) - (stops - firsts))
-    return (starts - skipped[np.searchsorted(firsts, starts, "right") - 1]).astype(np.int32)
+def at_hand(
+    view: FrameFeatures, starts: Starts, window: Lengths
+) -> Iterator[tuple[NDArray[np.float32], Starts, Lengths]]:
+    """These arguments with the features as an array: piece by piece, where they are computed on demand."""
+    if isinstance(view, np.ndarray):
+        yield view, starts, window
+        return
+    for piece in in_pieces(starts, window, PIECE_FRAMES):
+        rows = covered_frames(piece, window)
+        yield (
+            view[rows],
+            relocate(piece, piece, window),
+            window[rows] if isinstance(window, np.ndarray) else window,
+        )
 
 
 def pack(
     method: Method,
-    frames: NDArray[np.float32],
+    frames: Views,
     labels: NDArray[np.int32],
     split: Split,
     window: Lengths,
@@ -72,19 +82,28 @@ def pack(
     """Training's arrays, from every frame's features and label. Test frames and hidden labels stay behind.
 
     `frames` is what `featurize` gives for a `Timeline`'s recordings, and `labels` are the timeline's.
-    For clips, `window` is the timeline's `lengths`.
+    For clips, `window` is the timeline's `lengths`. A very large split is `thinned`.
     `out` is where the frames go, if it is given. Its length sets the padding.
     """
-    views, seen = by_view(frames, method.copies), visible(method, split)
+    views, seen = by_view(frames, method.copies), thinned(method, split, labels, window)
+    shape, in_target = packed_shape(seen, window, len(views)), target_windows(seen)
     if out is None:
-        out = np.empty((len(views), capacity(method, split, window), *views.shape[2:]), np.float32)
-    rows = out.shape[1]
+        out = np.empty((*shape, *views[0].shape[1:]), np.float32)
+    rows = frames_of((seen.source, in_target), window, len(views[0]))
+    if shape[0] == len(views):
+        for view, packed in zip(views, out, strict=True):
+            pack_frames(view, rows, packed)
+    else:
+        pack_frames(views[0], rows, out[0])
+        _mix_views(views[1:], rows, window, out[1])
+        out[2:] = out[1]  # Only beside a smaller run, which needs the room.
+    capacity = out.shape[1]
     offset: Any = np.int32(frame_count(seen.source, window))
 
     def stream(starts: Starts, extracted: Starts, first: int, revealed: bool) -> Stream:
         if not len(starts):
             raise ValueError(f"{method.name} was given an empty stream of windows")
-        padding = (0, rows - len(starts))
+        padding = (0, capacity - len(starts))
         moved: Any = np.pad(first + relocate(starts, extracted, window), padding)
         shown: Any = np.pad(labels[starts], padding) if revealed else None
         count: Any = np.int32(len(starts))
@@ -94,9 +113,32 @@ def pack(
         return Stream(moved, shown, count, lengths)
 
     return RunData(
-        pack_frames(views, (seen.source, seen.target), window, out),
+        out,  # type: ignore[arg-type]
         offset,
         stream(seen.source, seen.source, 0, True) if method.use_source else None,
-        stream(seen.labelled, seen.target, offset, True) if method.label_percent else None,
-        stream(seen.target, seen.target, offset, False) if method.adapts else None,
+        stream(seen.labelled, in_target, offset, True) if method.label_percent else None,
+        stream(seen.target, in_target, offset, False) if method.adapts else None,
     )
+
+
+def _mix_views(
+    views: Sequence[FrameFeatures], rows: NDArray[np.int32], window: Lengths, out: NDArray[np.float32]
+) -> None:
+    """Fill `out` with one of the views, drawn by lot, for each clip or stretch of a few windows."""
+    stretch: NDArray[np.integer]
+    if isinstance(window, np.ndarray):
+        stretch = np.cumsum(window[rows] > 0, dtype=np.intp)
+    else:
+        stretch = np.arange(len(rows)) // (STRETCH_WINDOWS * window)
+    drawn = np.random.default_rng(0).integers(len(views), size=stretch[-1] + 1)[stretch]
+    out[len(rows) :] = 0
+    for i, view in enumerate(views):
+        _copy(view, rows, np.flatnonzero(drawn == i), out)
+
+
+def _copy(
+    view: FrameFeatures, rows: NDArray[np.int32], places: NDArray[np.intp], out: NDArray[np.float32]
+) -> None:
+    for first in range(0, len(places), PIECE_FRAMES):
+        piece = places[first : first + PIECE_FRAMES]
+        out[piece] = view[rows[piece]]

@@ -120,6 +120,7 @@ class Sampler:
             scaler,
             draw.lengths,
             task.labels_last_frame,
+            self.method.copies,
         )
 
     def _scaler(self, positions: Array, ndim: int) -> Scaler:

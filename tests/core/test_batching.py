@@ -109,7 +109,7 @@ def test_a_source_is_trained_once_for_targets_that_it_does_not_see(method, train
     trainer = make_trainer(objects, method)
     runs = [trainer.run(0, "near", target) for target in ("far", "near")]
     batch = Batch(trainer.task, trainer.frames, trainer.labels, runs)
-    assert len(batch._groups) == trainings
+    assert len(batch.layout.groups) == trainings
     for run, outcome in zip(runs, batch, strict=True):
         (alone,) = trainer.train([run])
         chex.assert_trees_all_equal(outcome.trained, alone.trained)
