@@ -88,6 +88,19 @@ def mix_trust(stats: SourceStats, mix: Array) -> Array:
     return jnp.clip((FAR_MIX - mix_distance(stats, mix)) / (FAR_MIX - NEAR_MIX), 0, 1)
 
 
+def likelier_mix(stats: SourceStats, moments: tuple[Array, Array], mix: Array) -> Array:
+    """`mix` or the source's own, whichever better explains the target's variances.
+
+    A shift can make a network answer with few classes, but only a target that has few classes varies less.
+    """
+
+    def misfit(candidate: Array) -> Array:
+        wanted = jnp.maximum(candidate @ stats.square - (candidate @ stats.mean) ** 2, 0)
+        return jnp.sum(jnp.log((wanted + VARIANCE_FLOOR) / (moments[1] + VARIANCE_FLOOR)) ** 2)
+
+    return jnp.where(misfit(mix) < misfit(stats.mix), mix, stats.mix)
+
+
 def unexplained_shift(stats: SourceStats, moments: tuple[Array, Array]) -> Array:
     """How far the target's means lie outside those of all the classes: in deviations, over all features."""
     means = jnp.where(stats.mix[:, None] > 0, stats.mean, (stats.mix @ stats.mean)[None])

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from mordjax.adaptation import PseudoLabels, pseudo_label
-from mordjax.adaptation.source_stats import matched_scaler, mix_trust, unexplained_shift
+from mordjax.adaptation.source_stats import likelier_mix, matched_scaler, mix_trust, unexplained_shift
 from mordjax.features import Scaler
 from mordjax.training.loop import FIRST_DROPPED, POOL_WINDOWS, Loop, Progress, labelled_stream, recognise_pool
 from mordjax.training.method import Method
@@ -90,29 +90,31 @@ def self_train(
         return found, jnp.mean(answers != home.labels)
 
     def one_round(state: tuple[Array, Progress, PseudoLabels, Array]) -> Any:
-        """Round -1 takes no step: it only labels, and decides whether to go on."""
+        """Two rounds come first that take no step: -2 labels the target as it is, and -1 once rescaled."""
         index, progress, found, is_wanted = state
         trust, left = mix_trust(stats, found.mix), 1 - index.astype(jnp.float32) / rounds
         if moments is not None:
-            progress = progress._replace(scaler=matched_scaler(stats, moments, found.mix, trust))
+            mix = jnp.where(index == -1, likelier_mix(stats, moments, found.mix), found.mix)
+            matched = matched_scaler(stats, moments, mix, mix_trust(stats, mix))
+            progress = progress._replace(scaler=_either(index > -2, matched, progress.scaler))
         weights = TARGET_RATIO * trust * found.weights(FIRST_DROPPED * left, hyper.label_smoothing)
         first, stop = jnp.maximum(index, 0) * round_steps, (index + 1) * round_steps
         progress = loop.take_steps(progress, first, stop, loop.draws, weights.astype(jnp.float32))
         found, errors = label(progress)
-        return index + 1, progress, found, jnp.where(index < 0, (errors <= MOST_ERRORS) | is_far, is_wanted)
+        return index + 1, progress, found, is_wanted & ((index > -2) | (errors <= MOST_ERRORS) | is_far)
 
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
-    start = jnp.int32(-1), loop.resume(init_key, trained), blank, jnp.bool_(True)
+    start = jnp.int32(-2), loop.resume(init_key, trained), blank, jnp.bool_(True)
     _, tuned, found, is_wanted = lax.while_loop(
         lambda state: (state[0] < rounds) & state[3], one_round, start
     )
 
     is_kept = is_wanted & (mix_trust(stats, found.mix) > 0.5)
-    variables, scaler = jax.tree.map(
-        lambda new, old: jnp.where(is_kept, new, old),
-        (tuned.state.variables, tuned.scaler),
-        (trained.state.variables, trained.scaler),
-    )
+    variables, scaler = _either(is_kept, *((each.state.variables, each.scaler) for each in (tuned, trained)))
     is_confident = found.rank >= DROPPED
     confident = pool._replace(labels=found.labels).take(jnp.nonzero(is_confident, size=POOL_WINDOWS)[0])
     return Adapted(variables, scaler, confident._replace(count=is_confident.sum(dtype=jnp.int32)), is_kept)
+
+
+def _either(is_first: Array, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(is_first, a, b), first, second)

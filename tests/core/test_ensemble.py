@@ -1,11 +1,17 @@
-"""The kernel, and how an ensemble's members share its answer."""
+"""The kernel, how an ensemble's members share its answer, and when it keeps its self-training."""
+
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 
+from mordjax import Recording, get_method
+from mordjax.features import Featurizer, featurize
+from mordjax.models import TCN
 from mordjax.models.kernel import fit_kernel, kernel_scores
-from mordjax.models.networks import FAR, NEAR, SHARES, blend
+from mordjax.models.networks import ADAPTED_SHARES, FAR, NEAR, SHARES, blend
+from mordjax.training import RunData, Stream, Task, train
 
 PROTOTYPES = 512
 
@@ -48,3 +54,48 @@ def test_the_specialists_answer_at_home_and_the_general_network_elsewhere():
     assert home.argmax() == 1
     np.testing.assert_allclose(elsewhere, general[1], atol=1e-5)
     np.testing.assert_array_equal(blend(*arguments, 0.0), general)
+
+
+def test_a_frames_waves_tell_two_clouds_with_the_same_moments_apart():
+    """Two points that swap their speeds: every axis keeps its mean, deviation and extremes."""
+    place = {"x": [-0.2, 0.2, -0.2, 0.2], "y": [1.0] * 4, "z": [0.0] * 4, "velocity": [1, -1, -1, 1]}
+    recording = Recording.from_points([0, 0, 1, 1], place)
+    featurizer = Featurizer.for_channels("full", tuple(place))
+    differs = np.abs(np.diff(featurize(featurizer, [recording]), axis=0)[0]) > 0.05
+    is_wave = np.char.find(featurizer.names, "wave") >= 0
+    assert differs[is_wave].mean() > 0.5 and not differs[featurizer.absolute & ~is_wave].any()
+
+
+@pytest.fixture(scope="module")
+def adapt():
+    """Runs on ready-made features: three classes along the first, and a target that has moved along it."""
+    method = replace(get_method("adapt"), encoder=TCN(16), copies=0, steps=300)
+    task, rows = Task(Featurizer.for_channels("full", ("a", "b")), 8, 3), np.arange(600, dtype=np.int32)
+    run = jax.jit(lambda data: train(method, task, jax.random.key(0), data))
+
+    def on(shift, noise, target_classes=3):
+        labels = np.r_[rows // 200, rows * target_classes // 600]
+        frames = np.random.default_rng(0).normal(0, noise, (1, 1200, 2)).astype(np.float32)
+        frames[0, :, 0] += labels + np.repeat([0, shift], 600)
+        starts = rows[rows % 200 <= 192]
+        source, target = Stream(starts, labels[starts], len(starts)), Stream(600 + starts, None, len(starts))
+        trained = run(RunData(frames, 600, source, None, target))
+        windows = trained.scaler(frames[0, target.starts[:, None] + np.arange(8)])
+        logits = jax.jit(method.recogniser(3).apply)(trained.variables, windows)[1]
+        return trained, np.mean(logits.argmax(axis=1) == labels[target.starts])
+
+    return on
+
+
+def test_adapt_follows_a_target_that_has_moved(adapt):
+    trained, accuracy = adapt(shift=1, noise=0.1)
+    assert accuracy > 0.95
+    np.testing.assert_allclose(trained.params["shares"], ADAPTED_SHARES)
+
+
+@pytest.mark.parametrize(("noise", "classes"), [(1.0, 3), (0.1, 1)], ids=["a weak network", "one class"])
+def test_adapt_stays_as_it_was_where_self_training_is_unsafe(adapt, noise, classes):
+    trained, accuracy = adapt(shift=0, noise=noise, target_classes=classes)
+    assert accuracy > 0.75
+    np.testing.assert_allclose(trained.params["shares"], SHARES)
+    np.testing.assert_array_equal(trained.scaler, trained.source_scaler)
