@@ -27,8 +27,8 @@ def cross_height(dataset: mj.Dataset, out: Path, dry_run: bool, **options: Any) 
     strict, paper = run_plans(plans, out, dry_run=dry_run)
 
     if dry_run:
-        show_results(strict, dry_run)
         show_results(paper, dry_run)
+        show_results(strict, dry_run)  # It ends with the estimate for both.
     else:
         tables = protocol_table(strict, paper, TABLE_II), label_table(strict, OURS_AND_TREES)
         print(*tables, f"Report: {out / 'report.html'}", sep="\n\n")

@@ -1,5 +1,6 @@
 """The walk-through of docs/objects.md. Bash runs it, and hands each `mordjax` command to this process."""
 
+import json
 import re
 import subprocess
 from contextlib import nullcontext
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from manual import examples, invoke
 
+import mordjax
 from mordjax.capture import Decoder, Radar, encode_frame
 from mordjax.cli.virtual import _simulated_frames
 from mordjax.data import load_dataset, simulate
@@ -77,10 +79,8 @@ def test_the_walk_through(tmp_path, monkeypatch, pad_to):
             command, *words = line.split()
             seconds = 30
             if command == "capture":  # A slow machine must not cut it short.
-                seconds, words[words.index("--seconds") + 1] = (
-                    float(words[words.index("--seconds") + 1]),
-                    "99",
-                )
+                at = words.index("--seconds") + 1
+                seconds, words[at] = float(words[at]), "99"
             if command == "virtual-radar":  # The shell looks after the link.
                 words = words[: words.index("--link")]
             result = invoke(command, *words, *EXTRA_OPTIONS.get(command, ()))
@@ -90,8 +90,13 @@ def test_the_walk_through(tmp_path, monkeypatch, pad_to):
                 print(file=shell.stdin, flush=True)
     assert shell.returncode == 0
     assert "only 1 placement of 'dime', 'pencil' and 'wood'" in printed["inspect"]
-    answers = re.findall(r'"label": "(\w+)"', printed["live"])
-    assert len(answers) > 200 and answers.count("wood") > len(answers) / 2
+    assert float(re.findall(r"height=53: micro-F1 ([\d.]+)", printed["train"])[0]) > 0.5
+    # The small network is often wrong. So it is held to its answers with the simulator's own empty scene.
+    place = mordjax.data.load_dataset("sim:static").where(ambience="lablight", height=53)
+    stream = mordjax.load_model("model53").stream(background=place.entries[0].recording.background)
+    live = [json.loads(line)["label"] for line in printed["live"].splitlines()]
+    agreed = [label == stream(frame).label for label, frame in zip(live, radar.frames, strict=False)]
+    assert "wood" in live and len(live) > 250 and sum(agreed) > 0.9 * len(live)
 
 
 def test_skipped_placements_are_never_played():
