@@ -120,8 +120,14 @@ def timed_period(table: Table, rows: NDArray[np.intp], frames: Numbers) -> float
     if not (clock := _clock_if_sound(stamps)):
         return None
     timed = ~np.isnan(clock.times)
-    seconds = clock.at(timed).in_seconds()
-    return None if seconds is None or timed.sum() < 3 else measure_period(seconds, frames[timed])
+    clock, frames = clock.at(timed), frames[timed]
+    steps = np.diff(clock.times)[np.diff(frames) > 0]
+    # A duration, such as the time that a frame took to compute, falls as often as it rises.
+    is_duration = 4 * np.count_nonzero(steps < 0) > np.count_nonzero(steps)
+    if len(frames) < 3 or is_duration or clock.counts_cycles():
+        return None
+    seconds = clock.in_seconds()
+    return None if seconds is None else measure_period(seconds, frames)
 
 
 def _clock_if_sound(table: Table) -> Clock | None:
@@ -174,15 +180,30 @@ def _find_counter(
         starts = np.r_[True, ~(np.diff(column) > 0)]
         if np.mean(column[starts & known] == 1) > 0.5:
             starts |= column == 1
-        if not clock:
-            is_counter = is_named or numbers_points(column[known])
-        elif table.names[index] == clock.name:
+        if clock and table.names[index] == clock.name:
             is_counter = np.mean(np.diff(column) == 0) < 0.5 or numbers_points(column)
+        elif _is_flag(column[~blank], is_named):
+            continue
+        elif not clock:
+            is_counter = is_named or numbers_points(column[known])
         else:
             is_counter = starts[1:].any() and (is_named or _agree(starts, clock))
         if is_counter:
             return _Counter(table.names[index], starts)
     return None
+
+
+def _is_flag(column: Values, is_named: bool) -> bool:
+    """Whether it may be a label, a yes or no, or an object's number, which rise in at most half the rows.
+
+    So does a counter where most frames hold one point. Its name must then say so, and only its first value
+    may repeat.
+    """
+    steps = np.diff(column)
+    if 2 * np.count_nonzero(steps == 1) > len(steps):
+        return False
+    repeated = column[1:][steps == 0]
+    return not is_named or 20 * np.count_nonzero(repeated != column.min(initial=1)) > len(repeated)
 
 
 def _agree(starts: Mask, clock: Clock) -> bool:
@@ -210,6 +231,8 @@ def _by_clock(
     else:
         starts, text = _stamp_starts(clock, period), f"a frame is a run of one time in {clock.name!r}"
     seconds = clock.at(starts).in_seconds()
+    if clock.counts_cycles():
+        return starts.cumsum() - 1, period, text
     if seconds is None and not counter:
         return clock.times.astype(np.int64), period, f"{clock.name!r} was read as the frame number"
     if seconds is None:

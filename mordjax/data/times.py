@@ -51,6 +51,12 @@ class Clock(NamedTuple):
         """From each of its different times to the next."""
         return np.diff(np.unique(self.times[runs(self.times)[0]]))
 
+    def counts_cycles(self) -> bool:
+        """Whether it may be the radar's own 32-bit count of CPU cycles, which only looks like nanoseconds."""
+        if self.unit or not len(steps := np.diff(self.times[runs(self.times)[0]])):
+            return False
+        return bool(self.times.max() < 2**32 and np.median(steps) * 1e-6 >= LONGEST_PERIOD)
+
     def in_seconds(self) -> Times | None:
         """None for whole numbers that rise by 1, which count something and may not be times."""
         if self.unit:

@@ -234,3 +234,36 @@ def test_the_tables_that_people_really_save(real_data):
         for channel in (channel for channel in POINTS if row[f"sum_{channel}"] != "-"):
             total = np.sum(recording.channels.get(channel, 0), dtype=float)
             assert total == pytest.approx(float(row[f"sum_{channel}"]), abs=2e-3)
+
+
+FLAGS = {
+    "label": lambda table: table.frame > 30,
+    "valid": lambda table: table.index % 40 > 0,
+    "moving": lambda table: table.index % 9 == 0,
+    "object_id": lambda table: table.point > 1,
+}
+
+
+@pytest.mark.parametrize("name", FLAGS)
+def test_a_column_of_zeros_and_ones_is_no_point_counter(read, name):
+    table = cloud()
+    flagged = table[POINTS].assign(**{name: np.int8(FLAGS[name](table))})
+    for times in (table.t, table.t + 1e-4 * table.point):
+        assert read(flagged.assign(time=times)).counts.tolist() == truth(table).counts.tolist()
+    with pytest.raises(MordjaxError, match="no 'frame' column"):
+        read(flagged)
+
+
+def test_a_named_counter_shows_frames_that_mostly_hold_one_point(read):
+    table = cloud()
+    table = table[table.point <= (table.frame % 4 == 0)]
+    assert read(table[[*POINTS, "point"]]).counts.tolist() == truth(table).counts.tolist()
+
+
+def test_durations_and_cpu_cycles_give_no_frame_period(read):
+    table = cloud()
+    durations = np.random.default_rng(0).uniform(0.01, 0.03, max(NUMBERS) + 1)[table.frame]
+    cycles = (table.t * 2e8).round()
+    for columns, times in [(["frame"], durations), (["frame"], cycles), ([], cycles)]:
+        recording = read(table[[*columns, *POINTS]].assign(time=times))
+        assert isinstance(recording.frame_period, AssumedPeriod) and len(recording) == len(NUMBERS)
