@@ -21,7 +21,9 @@ def find_events(
 ) -> list[Event]:
     """What an `EventStream` gives for the same frames."""
     model.threshold(reject)
-    events = _events(model, resample(recording, model.frame_period), reject, rules)
+    # As in a stream, a stay is followed through every frame at the model's rate, the repeated ones too.
+    resampled = replace(resample(recording, model.frame_period), resampled_from=None)
+    events = _events(model, resampled, reject, rules)
     change = rate_change(recording, model.frame_period)
     return renumbered(events, change, int(recording.frame_numbers[-1])) if events else []
 

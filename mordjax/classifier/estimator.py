@@ -24,6 +24,7 @@ from mordjax.features.windows import resampled
 from mordjax.recording import Recording
 from mordjax.recording.fields import checked_value
 from mordjax.recording.notes import of_kind
+from mordjax.recording.rates import resample
 from mordjax.recording.sheet import value_key
 from mordjax.training import Method, get_method
 
@@ -105,6 +106,7 @@ class RadarClassifier(ClassifierMixin, BaseEstimator):
                 found[row] = self.class_prior_
                 continue
             model.warn_of(recording)
+            recording = resample(recording, model.frame_period)
             if np.diff(recording.segments).max() >= shortest:
                 whole[row] = recording
             else:

@@ -18,6 +18,7 @@ from mordjax.features import Scaler, featurize
 from mordjax.features.windows import window_rows
 from mordjax.models import Recogniser
 from mordjax.recording import Recording
+from mordjax.recording.rates import original, original_rows, resample
 from mordjax.recording.sheet import value_key, value_text
 from mordjax.runtime import get_program
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
@@ -56,6 +57,7 @@ def explain(model: Predictor, recording: Recording, label: object | None) -> Exp
     import pandas as pd
 
     position = _position(model, model.answer([recording], None)[0].verdict.label if label is None else label)
+    recording = resample(recording, model.frame_period)
     timeline = Timeline(Dataset((Entry(recording).without_labels(),)), model.window)
     frames, window, network = featurize(model.featurizer, [recording]), model.network.window, model.network
     weights = jax.device_put(({"params": network.params, **network.state}, network.scaler))
@@ -73,11 +75,12 @@ def explain(model: Predictor, recording: Recording, label: object | None) -> Exp
     group = np.arange(window) * min(window, MAX_FRAME_GROUPS) // window
     rows, by_group = evidence(_covering(timeline), group.reshape(-1, *[1] * (frames.ndim - 1)))
     shares = (by_group / np.bincount(group))[:, group] / len(rows)
-    by_frame = np.bincount(rows.ravel(), shares.ravel(), len(recording))
+    numbers = original(recording).frame_numbers
+    by_frame = np.bincount(original_rows(recording)[rows].ravel(), shares.ravel(), len(numbers))
     return Explanation(
         model.classes[position],
         pd.Series(by_feature.mean(axis=0), pd.Index(names, name="feature")).sort_values(ascending=False),
-        pd.Series(by_frame, pd.Index(recording.frame_numbers, name="frame")),
+        pd.Series(by_frame, pd.Index(numbers, name="frame")),
     )
 
 

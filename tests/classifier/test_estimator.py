@@ -15,6 +15,7 @@ from sklearn.utils import estimator_checks
 
 import mordjax as mj
 from mordjax.data import write_table
+from mordjax.recording.rates import resample
 from mordjax.runtime.programs import Program
 
 LABELS = ("coin", "fan", "wall")
@@ -98,6 +99,12 @@ def test_short_and_empty_recordings_get_an_answer(recordings, record):
     assert (
         found.argmax(axis=1)[:2].tolist() == [2, 1] and found[2] == pytest.approx(1 / 3) and len(warned) == 2
     )
+    # At the model's rate, these 16 frames are too few for a window.
+    fitted.model_ = replace(fitted.model_, frame_period=0.1)
+    with pytest.warns(mj.DataWarning):
+        faster = replace(record("wall", numbers=range(16), seed=81), frame_period=0.05)
+        found, expected = fitted.predict_proba([faster, resample(faster, 0.1)])
+    assert found == pytest.approx(expected) and found.sum() == pytest.approx(1)
 
 
 def test_what_cannot_work_is_named(recordings):

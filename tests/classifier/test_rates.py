@@ -82,3 +82,21 @@ def test_a_stored_model_knows_whether_its_period_was_assumed(robust, record, tmp
     del older["frame_period_known"]
     description.write_text(json.dumps(older))
     assert len(mj.load_model(tmp_path / "model").predict(faster)) == 91
+
+
+def test_a_faster_radar_gets_the_same_explanation_under_its_own_frame_numbers(robust, record):
+    model, recording = replace(robust, frame_period=0.1), record("fan", numbers=range(11), seed=99)
+    expected, found = model.explain(recording), model.explain(doubled(recording))
+    np.testing.assert_array_equal(found.features, expected.features)
+    np.testing.assert_array_equal(found.frames.loc[2 * expected.frames.index], expected.frames)
+    assert not found.frames.iloc[1::2].any()
+    np.testing.assert_array_equal(model.embed(doubled(recording)), model.embed(recording))
+
+
+@pytest.mark.parametrize("period", [0.04, 0.25])
+def test_stays_at_another_rate_are_those_of_a_stream(robust, record, period):
+    model, recording = replace(robust, frame_period=0.1), record("fan", numbers=range(3, 90), seed=99)
+    events, stream = model.events(replace(recording, frame_period=period)), model.event_stream(None, period)
+    live = [event for frame in recording.frames() for event in stream(frame)] + stream.flush()
+    assert events and [event[:3] for event in events] == [event[:3] for event in live]
+    assert events[0].confidence == pytest.approx(live[0].confidence, abs=1e-5)
