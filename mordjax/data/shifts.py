@@ -17,6 +17,11 @@ LEAST_SPREAD = 0.03
 """Of a statistic's spread over all the data. It keeps one that never varies within a class finite."""
 MIRROR_SHIFT, MIRROR_SHARE = 1.0, 0.5
 """A quantity looks mirrored if it moves this far, and turning its sign leaves under this share of that."""
+CLEAR_SHARE, OFFSET_SHARE = 0.3, 0.7
+"""Unless it leaves under the first share, it must also leave under the second of what an offset leaves.
+
+People who stand a little left and a little right of the radar differ by an offset, and fit a mirror too.
+"""
 MAX_CLASS_EXAMPLES = 200
 MAX_SEPARATED_CLASSES = 20
 
@@ -94,8 +99,8 @@ def rank_shifts(
         first, second = domain(comparison.first), domain(comparison.second)
         if first is None or second is None:
             continue
-        shift, in_mirror, separation = _compare(first, second, least)
-        mirrored = _mirrored(combined(shift * is_odd), combined(in_mirror * is_odd))
+        shift, in_mirror, with_offset, separation = _compare(first, second, least)
+        mirrored = _mirrored(*(combined(left * is_odd) for left in (shift, in_mirror, with_offset)))
         columns = combined(shift).tolist(), combined(separation).tolist(), mirrored.tolist()
         for name, moved, told, is_mirrored in zip(statistics, *columns, strict=True):
             found = Shift(name, moved, told, moved / (1 + told), is_mirrored, comparison.name)
@@ -103,10 +108,11 @@ def rank_shifts(
     return sorted(worst.values(), key=severity, reverse=True)
 
 
-def _mirrored(shift: Floats, in_mirror: Floats) -> NDArray[np.bool_]:
+def _mirrored(shift: Floats, in_mirror: Floats, with_offset: Floats) -> NDArray[np.bool_]:
     """At most one: a mirrored axis also turns the correlations of the others with it."""
     gain = shift**2 - in_mirror**2
-    return (gain == gain.max()) & (shift > MIRROR_SHIFT) & (in_mirror < MIRROR_SHARE * shift)
+    bound = np.clip(OFFSET_SHARE * with_offset, CLEAR_SHARE * shift, MIRROR_SHARE * shift)
+    return (gain == gain.max()) & (shift > MIRROR_SHIFT) & (in_mirror < bound)
 
 
 def _describe(values: Floats, rows: NDArray[np.intp], labels: NDArray[np.int32]) -> _Domain:
@@ -120,15 +126,15 @@ def _describe(values: Floats, rows: NDArray[np.intp], labels: NDArray[np.int32])
 
 
 def _compare(first: _Domain, second: _Domain, least: Floats) -> tuple[Floats, ...]:
-    """Each statistic's shift, its shift if its sign is turned in one domain, and its separation."""
+    """Each statistic's shift, what is left of it by a turned sign and by an offset, and its separation."""
     alike = [(own, second.deciles[label]) for label, own in first.deciles.items() if label in second.deciles]
     one, other = np.array(alike or [(first.pooled, second.pooled)]).swapaxes(0, 1)
     within = [*first.deciles.values(), *second.deciles.values()] or [first.pooled, second.pooled]
     spread = np.maximum(_spread(np.array(within)).mean(axis=0), least)
     separations = [side.separation for side in (first, second) if len(side.deciles) > 1]
     separation = np.mean(separations or [first.separation], axis=0)
-    shift, in_mirror = (_distance(one, seen).mean(axis=0) for seen in (other, -other[:, ::-1]))
-    return shift / spread, in_mirror / spread, separation / spread
+    versions = other, -other[:, ::-1], other + (one - other).mean(axis=(0, 1))
+    return *(_distance(one, seen).mean(axis=0) / spread for seen in versions), separation / spread
 
 
 def _deciles(values: Floats) -> Floats:

@@ -67,7 +67,8 @@ def headline(shifts: pd.DataFrame) -> str:
     kind, name, *_, ratio, mirrored, comparison = shifts.iloc[0]
     if mirrored:
         return (
-            f"The {kind} {name} looks mirrored ({comparison}). Check its sign, and how the radar is mounted."
+            f"The {kind} {name} looks mirrored ({comparison}). Either the scene was the other way round, "
+            "or the sign is turned: check how the radar is mounted."
         )
     if ratio <= 1:
         return f"No {kind} has a ratio over 1. The highest is that of {name} ({comparison})."

@@ -81,3 +81,18 @@ def test_real_recordings_with_a_planted_fault(real_data):
     assert not any(shift.mirrored or shift.ratio > 1 for shift in ranking(data, "subject", 40))
     for channel in data.channels:
         assert ranking(planted(data, channel, subject=2), "subject", 40)[0].name == channel
+
+
+def test_people_who_stand_a_little_apart_are_no_mirror():
+    rng, entries = np.random.default_rng(0), []
+    for (person, x), label, _ in product({"a": 0.06, "b": -0.025}.items(), "uv", range(3)):
+        points = {"x": rng.normal(x, 0.1, 600), "y": rng.normal(1, 0.1, 600)}
+        recording = mj.Recording.from_points(np.arange(600) // 5, points, name=f"{len(entries)}.csv")
+        entries.append(mj.Entry(recording, label, {"person": person}))
+    first, _ = ranking(mj.Dataset(tuple(entries)), "person")
+    assert first.name == "x" and not first.mirrored
+
+
+def test_real_recordings_of_few_points_show_no_mirror(real_data):
+    data = mj.load_dataset(real_data / "exercise")
+    assert not any(s.mirrored for window in (10, 20, "clip") for s in ranking(data, "subject", window))
