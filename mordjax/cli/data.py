@@ -92,7 +92,7 @@ def inspect(
 
 
 def convert(
-    source: Annotated[Path, Argument(metavar="IN", help="A raw capture or a table.")],
+    source: Annotated[Path, Argument(metavar="IN", help="A raw capture, a table, a ROS bag or a replay.")],
     out: Annotated[Path, Argument(metavar="OUT.csv", help="A new file.")],
     columns: Annotated[
         str | None, Option(help='The names of a table\'s columns, such as "frame x y z velocity".')
@@ -106,8 +106,8 @@ def convert(
     """Write a recording as a plain table, in metres, m/s and dB."""
     from mordjax.data import read_recording, write_table
     from mordjax.data.scenes import describe_bins
-    from mordjax.recording import FRAME_PERIOD
     from mordjax.recording.notes import of_kind
+    from mordjax.recording.rates import is_known
 
     recording = read_recording(source, columns=columns, units=units, topic=topic)
     if not profile and (empty := of_kind(recording.notes, "no points")):
@@ -125,7 +125,7 @@ def convert(
             echo("note: it has a range profile too, which --profile writes")
     for note in recording.notes:
         echo(f"note: {note}")
-    if recording.frame_period != FRAME_PERIOD:
+    if is_known(recording.frame_period):
         echo(f"note: a table holds no timing; in a manifest, give it frame_period {recording.frame_period:g}")
 
 

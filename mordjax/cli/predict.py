@@ -43,7 +43,7 @@ MAX_VERDICTS = 100
 
 def predict(
     model: ModelFolder,
-    files: Annotated[list[Path], Argument(help="Raw captures or tables; or a dataset's folder or manifest.")],
+    files: Annotated[list[Path], Argument(help="Recordings, or a dataset's folder or manifest.")],
     reject: Reject = None,
     out: Annotated[
         Path | None, Option(metavar="P.csv", help="Where the rows go; by default to standard output.")

@@ -203,7 +203,7 @@ def _is_flag(column: Values, is_named: bool) -> bool:
     if 2 * np.count_nonzero(steps == 1) > len(steps):
         return False
     repeated = column[1:][steps == 0]
-    return not is_named or 20 * np.count_nonzero(repeated != column.min(initial=1)) > len(repeated)
+    return not is_named or bool(20 * np.count_nonzero(repeated != column.min(initial=1)) > len(repeated))
 
 
 def _agree(starts: Mask, clock: Clock) -> bool:

@@ -132,7 +132,7 @@ def read_recording(
         source: a file with a suffix in `READERS`, a ROS 2 bag's folder, a pandas frame or a NumPy array.
         columns: a table's column names in order, such as `"frame x y z snr"`, in place of its header.
         units: a table's units, such as `"snr=0.1dB x=mm"`.
-        frame_period: seconds from one frame to the next; by default a capture's own, or 0.1.
+        frame_period: seconds from one frame to the next; by default what the file shows, or 0.1.
         topic: which topic of a ROS bag to read, where several hold points.
 
     >>> import numpy as np
