@@ -20,7 +20,7 @@ from mordjax.runtime import block_devices
 from mordjax.runtime.memory import memory_in_use, memory_limit
 from mordjax.runtime.programs import COMPILER_THREADS
 from mordjax.training.batching import Layout
-from mordjax.training.ensemble import FEWEST_STEPS, MOST_STEPS, USUAL_EXAMPLES
+from mordjax.training.ensemble import FEWEST_STEPS, MOST_STEPS, USUAL_EXAMPLES, usual_specialist_steps
 from mordjax.training.thinning import frame_count
 
 MB, GB = 10**6, 10**9
@@ -104,7 +104,8 @@ def estimate(workload: Workload) -> Estimate:
     cores = jax.local_device_count()
     compiling = sum(cost.compiling for cost in costs) + COMPILE_SECONDS["features"] * len(features)
     featurizing = sum(s.frames * s.views * _frame_seconds(s, features[s]) for s in held)
-    stages = [(FIXED_SECONDS, 1), (compiling, min(cores, COMPILER_THREADS)), (featurizing, block_devices())]
+    compilers = 1 if any(s.in_large_dataset for s in features) else min(cores, COMPILER_THREADS)
+    stages = [(FIXED_SECONDS, 1), (compiling, compilers), (featurizing, block_devices())]
     stages += [(cost.running, cost.cores) for cost in costs]
     return Estimate(
         sum(seconds / used for seconds, used in stages),
@@ -153,10 +154,9 @@ def _steps(prepared: PreparedRun, split: Split, layout: Layout) -> float:
     timeline, taught = prepared.timeline, np.union1d(split.source, split.labelled)
     frames = min(frame_count(taught, timeline.lengths), layout.capacity)
     examples = frames / timeline.examples(taught).length.mean() if frames else 0
-    specialist = method.specialists.step_ratio * min(
-        max((examples / USUAL_EXAMPLES) ** 0.5, FEWEST_STEPS), MOST_STEPS
-    )
-    return method.steps * (1 + specialist + SELF_TRAINING_STEPS * bool(method.self_training))
+    growth = min(max((examples / USUAL_EXAMPLES) ** 0.5, FEWEST_STEPS), MOST_STEPS)
+    general = method.steps * (1 + SELF_TRAINING_STEPS * bool(method.self_training))
+    return general + growth * usual_specialist_steps(method, prepared.task)
 
 
 def _window_seconds(prepared: PreparedRun) -> float:

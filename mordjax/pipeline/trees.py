@@ -28,7 +28,7 @@ MAX_WINDOWS = 4_000
 TRIAL_SHARE = 1 / 3
 """Of the trees, for the forests that only serve to choose."""
 BLOCK_WINDOWS = 256
-SCORED_WINDOWS = 32_768
+SCORED_WINDOWS = 8_192
 
 
 def feature_sets(prepared: PreparedRun) -> list[Featurizer]:
@@ -71,6 +71,7 @@ def run_trees(
                 else forest.scores(own.validation)
             )
             yield Outcome(own, None, validation, test, seconds)
+        del forest  # It can be hundreds of megabytes, which the next one needs.
 
 
 class _Forest(NamedTuple):

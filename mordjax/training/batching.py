@@ -60,6 +60,10 @@ class Run(NamedTuple):
         return self.split() if callable(self.split) else self.split
 
 
+Chunk = Sequence[Sequence[Run]]
+"""What trains at once: for each training, the runs that share it."""
+
+
 class Outcome(NamedTuple):
     split: Split
     trained: Trained | None
@@ -142,7 +146,9 @@ class Layout:
         fitting = max(1, room // (width * self.capacity * frame))
         self.devices = min(devices, fitting) if jax.default_backend() == "cpu" else devices
         self.chunk = self.devices * width
-        self.buffers = 2 if fitting >= 2 * self.devices and len(self.groups) > self.chunk else 1
+        self.buffers = (
+            2 if fitting >= 2 * self.devices and len(self.groups) > self.chunk and not self.is_large else 1
+        )
         """With two, a chunk is packed while the one before it trains."""
 
 
@@ -174,30 +180,44 @@ class Batch:
         self.method, self.chunk = layout.method, layout.chunk
         program = get_program(train_and_score, self.method, task, devices=layout.devices)
         self._compiled = program.compile(*self._argument_shapes())
-        if layout.is_large:
-            self._compiled.add_done_callback(lambda _: release_memory())
+        if layout.is_large:  # Two programs that compile at once can take more memory than a run.
+            wait([self._compiled])
+            release_memory()
 
     def __iter__(self) -> Iterator[Outcome]:
         frames = self._frames() if callable(self._frames) else self._frames
-        layout = self.layout
+        groups = self.layout.groups
+        chunks = [groups[first : first + self.chunk] for first in range(0, len(groups), self.chunk)]
         wait([self._compiled])
         last = time.perf_counter()
+        for indices, results in (self._in_turn if self.layout.is_large else self._overlapped)(frames, chunks):
+            before, last = last, time.perf_counter()
+            yield from self._outcomes(frames, indices, results, last - before)
+
+    def _overlapped(self, frames: Views, chunks: Sequence[Chunk]) -> Iterator[tuple[list[EvalIndex], Any]]:
+        """The devices train a chunk while the caller handles the last, and can still hear Ctrl-C."""
         running = deque[tuple[list[EvalIndex], Future[Any]]]()
         # Fresh memory for each chunk would cost more than filling it.
-        buffers = cycle(self._buffer(self.chunk, self.task.featurizer.shape) for _ in range(layout.buffers))
-        for first in range(0, len(layout.groups) + self.chunk, self.chunk):
-            # The devices train this chunk while the caller handles the last, and can still hear Ctrl-C.
-            if groups := layout.groups[first : first + self.chunk]:
-                if layout.buffers == 1:
-                    wait([future for _, future in running])
-                if layout.is_large:
-                    release_memory()
-                indices, arguments = self._pack(frames, groups, next(buffers))
-                running.append((indices, _in_background(self._train, arguments)))
-            if first:
+        buffers = cycle(self._buffer(self.chunk) for _ in range(self.layout.buffers))
+        for groups in chunks:
+            if self.layout.buffers == 1:
+                wait([future for _, future in running])
+            indices, arguments = self._pack(frames, groups, next(buffers))
+            running.append((indices, _in_background(self._train, arguments)))
+            if len(running) > 1:
                 indices, future = running.popleft()
-                results, before, last = future.result(), last, time.perf_counter()
-                yield from self._outcomes(frames, indices, results, last - before)
+                yield indices, future.result()
+        yield from ((indices, future.result()) for indices, future in running)
+
+    def _in_turn(self, frames: Views, chunks: Sequence[Chunk]) -> Iterator[tuple[list[EvalIndex], Any]]:
+        """A chunk's arrays are freed before it is scored."""
+        for groups in chunks:
+            release_memory()
+            indices, arguments = self._pack(frames, groups, self._buffer(self.chunk))
+            results = _in_background(self._train, arguments).result()
+            del arguments
+            release_memory()
+            yield indices, results
 
     def _train(self, arguments: Any) -> Any:
         return jax.device_get(self._compiled.result()(*arguments))
@@ -205,21 +225,20 @@ class Batch:
     def _argument_shapes(self) -> Any:
         """Frames with no features pack at no cost, and give every size but that of the last axis."""
         featurizer, copies = self.task.featurizer, self.method.copies
-        views, empty = (view_count(featurizer, copies),) if copies else (), (*featurizer.shape[:-1], 0)
-        hollow = np.zeros((len(self.labels), *views, *empty), np.float32)
+        views = (view_count(featurizer, copies),) if copies else ()
+        hollow = np.zeros((len(self.labels), *views, *featurizer.shape[:-1], 0), np.float32)
 
         def full(x: Any) -> jax.ShapeDtypeStruct:
             shape = self.chunk, *(size or featurizer.shape[-1] for size in x.shape[1:])
             return jax.ShapeDtypeStruct(shape, x.dtype, sharding=by_device(self.layout.devices))
 
-        return jax.tree.map(full, self._pack(hollow, self.layout.groups[:1], self._buffer(1, empty))[1])
+        return jax.tree.map(full, self._pack(hollow, self.layout.groups[:1], self._buffer(1, hollow=True))[1])
 
-    def _buffer(self, rows: int, features: tuple[int, ...]) -> Features:
-        return aligned_zeros(rows, self.layout.views, self.layout.capacity, *features)
+    def _buffer(self, rows: int, hollow: bool = False) -> Features:
+        *axes, features = self.task.featurizer.shape
+        return aligned_zeros(rows, self.layout.views, self.layout.capacity, *axes, 0 if hollow else features)
 
-    def _pack(
-        self, frames: Views, groups: Sequence[Sequence[Run]], buffer: Features
-    ) -> tuple[list[EvalIndex], Any]:
+    def _pack(self, frames: Views, groups: Chunk, buffer: Features) -> tuple[list[EvalIndex], Any]:
         """The program's arguments, with the frames in `buffer`. The last group fills any spare rows."""
         window, plain, rows = self._lengths, by_view(frames, self.method.copies)[0], []
         indices = [EvalIndex([run.get_split() for run in group], window) for group in groups]

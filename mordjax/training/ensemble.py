@@ -120,12 +120,16 @@ def _labelled(task: Task, data: RunData) -> list[Candidates]:
     return [Candidates(s, independent_windows(task, s), is_used) for s, is_used in streams if s is not None]
 
 
+def usual_specialist_steps(method: Method, task: Task) -> float:
+    """On `USUAL_EXAMPLES`. A step on short windows sees fewer frames, and costs less."""
+    assert method.specialists is not None
+    return method.specialists.step_ratio * method.steps * (WINDOW / max(task.window, RECEPTIVE_FIELD)) ** 0.5
+
+
 def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> Progress:
     """With no `examples`, it takes no step."""
     method, task, data, stats, hyper = general[:5]
-    assert method.specialists is not None
-    # A step on short windows sees fewer frames, and costs less.
-    usual = method.specialists.step_ratio * method.steps * (WINDOW / max(task.window, RECEPTIVE_FIELD)) ** 0.5
+    usual = usual_specialist_steps(method, task)
     most = max(min(round(MOST_STEPS * usual), MAX_STEPS, MAX_DRAWS // method.batch_size), 1)
     steps = jnp.ceil(usual * jnp.maximum(jnp.sqrt(examples / USUAL_EXAMPLES), FEWEST_STEPS)).clip(1, most)
     hyper = hyper._replace(

@@ -7,7 +7,7 @@ from mordjax.data.frames import Lengths, Starts, lengths_at, stretches
 from mordjax.data.splits import Split
 from mordjax.training.method import Method
 
-MAX_FRAMES = 500_000
+MAX_FRAMES = 450_000
 """The most that a run is given. Its steps draw far fewer windows than these hold."""
 UNLABELLED_FRAMES = 100_000
 """How many of them a thinned run keeps for the target's unlabelled windows."""
