@@ -179,7 +179,7 @@ def _at_home(network: Network, inputs: Inputs, starts: Starts) -> float:
     kernel = KernelRidge(network.params["kernel"]["coefficients"].shape[1])
     with full_precision():
         distance = jax.jit(kernel.apply)({"params": network.params["kernel"]}, network.scaler(windows))[1]
-    return float(nearness(distance).mean())
+    return float(nearness(distance / network.params["reach"]).mean())
 
 
 def _presence_notes(model: Predictor, presence: Presence) -> list[str]:

@@ -83,9 +83,11 @@ class Ensemble(Recogniser):
         shown = self.param("general_inputs", nn.initializers.ones, windows.shape[-1:])
         shares = self.param("shares", nn.initializers.ones, (len(SHARES),))
         weight = self.param("specialist_weight", nn.initializers.ones, ())
+        reach = self.param("reach", nn.initializers.ones, ())
         embeddings, logits = super().__call__(windows * jnp.broadcast_to(shown, windows.shape), mask, train)
         specialist = self.specialist(windows, mask, train)[1]
-        return embeddings, blend(logits, specialist, *self.kernel(windows), shares, weight)
+        kernel, distance = self.kernel(windows)
+        return embeddings, blend(logits, specialist, kernel, distance / reach, shares, weight)
 
 
 def nearness(distance: Array) -> Array:

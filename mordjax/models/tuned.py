@@ -40,13 +40,9 @@ def slide(recogniser: Recogniser, frames: Array, window: int) -> tuple[Array, Ar
             shown = frames * jnp.broadcast_to(params["general_inputs"], frames.shape)
             embeddings, general = _slide_network(recogniser, shown, rows)
             specialist = _slide_network(recogniser.specialist, frames, rows)[1]
-            return embeddings, blend(
-                general,
-                specialist,
-                *_slide_kernel(params["kernel"], frames, rows),
-                params["shares"],
-                params["specialist_weight"],
-            )
+            kernel, distance = _slide_kernel(params["kernel"], frames, rows)
+            shares, weight = params["shares"], params["specialist_weight"]
+            return embeddings, blend(general, specialist, kernel, distance / params["reach"], shares, weight)
         return _slide_network(recogniser, frames, rows)
 
 

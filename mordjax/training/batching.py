@@ -22,6 +22,7 @@ from mordjax.features.on_demand import Views, by_view
 from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
 from mordjax.runtime.memory import release_memory
+from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores, score_in_pieces
 from mordjax.training.loop import Memento
 from mordjax.training.method import Hyper, Method
@@ -178,7 +179,9 @@ class Batch:
         self._lengths = task.window if lengths is None else lengths
         self.layout = layout = layout or Layout(task, labels, runs, self._lengths, width)
         self.method, self.chunk = layout.method, layout.chunk
-        program = get_program(train_and_score, self.method, task, devices=layout.devices)
+        # Matrix products take most of a larger network's time, and the quicker compiler does those as well.
+        options = None if type(self.method.encoder) in (MLP, Conv1D) else FAST_COMPILE_OPTIONS
+        program = get_program(train_and_score, self.method, task, devices=layout.devices, options=options)
         self._compiled = program.compile(*self._argument_shapes())
         if layout.is_large:  # Two programs that compile at once can take more memory than a run.
             wait([self._compiled])

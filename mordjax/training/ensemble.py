@@ -30,6 +30,8 @@ USUAL_EXAMPLES = 500
 """The specialist's steps follow the square root of the examples that do not overlap, over this."""
 FEWEST_STEPS, MOST_STEPS = 1 / 2, 8
 MIX_WINDOWS = 1_024
+LABELLED_REACH = 1.3
+"""A few labels lie far apart, so a window may be this many times as far from them and still count as near."""
 
 
 class TrainedEnsemble(NamedTuple):
@@ -85,6 +87,9 @@ def train_ensemble(
         "general_inputs": jnp.asarray(general.role.shown),
         "shares": jnp.where(is_adapted, np.array(ADAPTED_SHARES, np.float32), np.array(SHARES, np.float32)),
         "specialist_weight": jnp.float32(1),
+        "reach": jnp.where(
+            data.labelled is not None and _has_every_class(task, data), LABELLED_REACH, 1.0
+        ).astype(jnp.float32),
     }
     return TrainedEnsemble(variables, scaler, progress.losses)
 
