@@ -17,7 +17,7 @@ from mordjax.pipeline.prepare import PreparedRun
 from mordjax.pipeline.trees import feature_sets, training_windows
 from mordjax.pipeline.workload import FeatureSet, Group, Workload
 from mordjax.runtime import block_devices
-from mordjax.runtime.memory import memory_in_use, memory_limit
+from mordjax.runtime.memory import memory_in_use, memory_limit, release_memory
 from mordjax.runtime.programs import COMPILER_THREADS
 from mordjax.training.batching import Layout
 from mordjax.training.ensemble import FEWEST_STEPS, MOST_STEPS, USUAL_EXAMPLES, usual_specialist_steps
@@ -96,6 +96,8 @@ def estimate(workload: Workload) -> Estimate:
     features = {wanted: group.runs[0] for group in workload.groups for wanted in _reads(workload, group)}
     held = [wanted for wanted in features if wanted.is_held]
     largest = max(costs, key=lambda cost: cost.frame_bytes + cost.step_bytes, default=_Cost(0, 0, 1, 0))
+    if is_large := any(wanted.in_large_dataset for wanted in features):
+        release_memory()
     parts = {
         "Use fewer recordings": memory_in_use(),
         "Use fewer recordings, --channels or methods": sum(s.size for s in held) + largest.frame_bytes,
@@ -104,7 +106,7 @@ def estimate(workload: Workload) -> Estimate:
     cores = jax.local_device_count()
     compiling = sum(cost.compiling for cost in costs) + COMPILE_SECONDS["features"] * len(features)
     featurizing = sum(s.frames * s.views * _frame_seconds(s, features[s]) for s in held)
-    compilers = 1 if any(s.in_large_dataset for s in features) else min(cores, COMPILER_THREADS)
+    compilers = 1 if is_large else min(cores, COMPILER_THREADS)
     stages = [(FIXED_SECONDS, 1), (compiling, compilers), (featurizing, block_devices())]
     stages += [(cost.running, cost.cores) for cost in costs]
     return Estimate(

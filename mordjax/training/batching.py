@@ -192,6 +192,7 @@ class Batch:
         groups = self.layout.groups
         chunks = [groups[first : first + self.chunk] for first in range(0, len(groups), self.chunk)]
         wait([self._compiled])
+        release_memory()
         last = time.perf_counter()
         for indices, results in (self._in_turn if self.layout.is_large else self._overlapped)(frames, chunks):
             before, last = last, time.perf_counter()

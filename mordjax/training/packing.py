@@ -12,6 +12,7 @@ from mordjax.features.on_demand import PIECE_FRAMES, FrameFeatures, Views, by_vi
 from mordjax.training.method import Method
 from mordjax.training.streams import RunData, Stream
 from mordjax.training.thinning import (
+    GOLDEN,
     STRETCH_WINDOWS,
     frame_count,
     in_pieces,
@@ -124,16 +125,16 @@ def pack(
 def _mix_views(
     views: Sequence[FrameFeatures], rows: NDArray[np.int32], window: Lengths, out: NDArray[np.float32]
 ) -> None:
-    """Fill `out` with one of the views, drawn by lot, for each clip or stretch of a few windows."""
+    """Fill `out` with one of the views for each clip or stretch of a few windows, in even shares."""
     stretch: NDArray[np.integer]
     if isinstance(window, np.ndarray):
         stretch = np.cumsum(window[rows] > 0, dtype=np.intp)
     else:
         stretch = np.arange(len(rows)) // (STRETCH_WINDOWS * window)
-    drawn = np.random.default_rng(0).integers(len(views), size=stretch[-1] + 1)[stretch]
+    chosen = (stretch * GOLDEN % 1 * len(views)).astype(int)
     out[len(rows) :] = 0
     for i, view in enumerate(views):
-        _copy(view, rows, np.flatnonzero(drawn == i), out)
+        _copy(view, rows, np.flatnonzero(chosen == i), out)
 
 
 def _copy(
