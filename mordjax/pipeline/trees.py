@@ -20,7 +20,9 @@ from mordjax.features.windows import window_rows
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.prepare import PreparedRun
 from mordjax.runtime import get_program
+from mordjax.runtime.memory import release_memory
 from mordjax.training import Outcome, Scores
+from mordjax.training.batching import LARGE_DATASET
 from mordjax.training.packing import at_hand
 
 MAX_WINDOWS = 4_000
@@ -86,6 +88,8 @@ class _Forest(NamedTuple):
         parts = [training_windows(self.prepared, part) for part in parts if len(part)]
         starts, weights = np.concatenate(parts), np.concatenate([np.full(len(p), 1 / len(p)) for p in parts])
         statistics = np.concatenate([self.statistics(part) for part in parts])
+        if len(self.prepared.timeline) > LARGE_DATASET:  # The threads of earlier forests keep their memory.
+            release_memory()
         trees = ExtraTreesClassifier(count, n_jobs=-1, random_state=self.prepared.run.seed)
         return self._replace(trees=trees.fit(statistics, self.labels(starts), weights))
 
