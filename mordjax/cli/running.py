@@ -18,7 +18,7 @@ FIXES = {
 }
 FULL_INSTALL = {
     *("chex", "flax", "jax", "jaxlib", "jinja2", "matplotlib", "optax", "orbax"),
-    *("pandas", "pyarrow", "scipy", "sklearn"),
+    *("pandas", "psutil", "pyarrow", "scipy", "sklearn"),
 }
 """The modules that the capture-only install lacks."""
 

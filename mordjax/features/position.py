@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from mordjax.features.cloud import Block, Points, distance_of, safe_divide
 from mordjax.features.rich import spread_blocks
 from mordjax.recording import POSITION
+from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments
-from mordjax.runtime.tuning import materialize
 
 PREFIX = "position "
 WAVES = 16
@@ -35,10 +35,8 @@ def _wave_sums(points: Points, segments: PointSegments) -> Array:
 
     Unlike a mean and a deviation, they keep apart two things in one frame, each with its own speed.
     """
-    cycles = materialize(
-        reduce(add, (points[name] * _frequencies(name) for name in RESOLUTION if name in points))
-    )
-    return jnp.concatenate(segments.sum(_triangle(cycles), _triangle(cycles + 0.25)))
+    cycles = reduce(add, (points[name] * _frequencies(name) for name in RESOLUTION if name in points))
+    return segments.sum(_triangle(concatenate([cycles, cycles + 0.25])))[0]
 
 
 def _triangle(cycles: Array) -> Array:
