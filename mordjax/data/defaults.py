@@ -8,8 +8,9 @@ import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.frames import CLIP, MAX_WINDOW, WINDOW, Timeline, Window
+from mordjax.recording import Recording
 from mordjax.recording.log import EMPTY, LOST
-from mordjax.recording.rates import resample, usual_known_period
+from mordjax.recording.rates import is_known, periods_differ, resample, usual_known_period
 from mordjax.recording.sheet import value_key
 
 EMPTY_SHARE = 0.8
@@ -40,11 +41,20 @@ def with_needed_empty_frames(dataset: Dataset) -> Dataset:
 def at_one_rate(dataset: Dataset, period: float | None = None) -> Dataset:
     """With a frame every `period` seconds; by default, the usual period of the rows not marked test."""
     entries = dataset.entries
-    period = period or usual_known_period(e.recording.frame_period for e in entries if e.split != "test")
+    period = period or _usual_period([entry.recording for entry in entries if entry.split != "test"])
     if period is None:
         return dataset
     resampled = cache(partial(resample, period=period))  # Rows that share a recording keep sharing it.
     return dataset.with_recordings([resampled(entry.recording) for entry in entries])
+
+
+def _usual_period(recordings: Sequence[Recording]) -> float | None:
+    """Where periods differ, that of the frames which were saved: a logger may keep only every third."""
+    known = [recording for recording in recordings if is_known(recording.frame_period)]
+    usual = usual_known_period(recording.frame_period for recording in known)
+    if usual and any(periods_differ(usual, recording.frame_period) for recording in known):
+        return usual_known_period(recording.frame_period * recording.file_log.step for recording in known)
+    return usual
 
 
 def _frames_by_class(entry: Entry) -> Iterator[tuple[str, int, int]]:
@@ -52,12 +62,12 @@ def _frames_by_class(entry: Entry) -> Iterator[tuple[str, int, int]]:
     if entry.label is None and entry.frame_labels is None:
         return
     log = entry.recording.all_frames()
-    is_empty, is_known = log.kinds == EMPTY, log.kinds != LOST
+    is_empty, was_received = log.kinds == EMPTY, log.kinds != LOST
     is_empty[log.held] = entry.recording.counts == 0
     if entry.label is not None:
-        yield entry.label, int(np.count_nonzero(is_empty)), int(np.count_nonzero(is_known))
+        yield entry.label, int(np.count_nonzero(is_empty)), int(np.count_nonzero(was_received))
     elif log.labels is not None:
-        empty, known = (Counter(log.labels[frames].tolist()) for frames in (is_empty, is_known))
+        empty, known = (Counter(log.labels[frames].tolist()) for frames in (is_empty, was_received))
         yield from ((label, empty[label], frames) for label, frames in known.items() if label)
 
 

@@ -68,3 +68,12 @@ def test_copies_and_overlapping_stretches_are_still_found(make_recording, period
     assert data.overlaps.shifts[3] - data.overlaps.shifts[2] == pytest.approx(20 * period / 0.1, abs=1)
     timeline = Timeline(data, 1)
     assert with_copies(timeline, timeline.frames_of([0]))[timeline.span(1)].all()
+
+
+def test_files_that_keep_every_third_frame_have_the_rate_of_those_frames():
+    points = {"x": np.arange(40), "y": np.ones(40)}
+    third, every = (
+        Recording.from_points(step * np.arange(40), points, frame_period=0.12 / step) for step in (3, 1)
+    )
+    data = at_one_rate(Dataset((Entry(third, "a"), Entry(third, "b"), Entry(every, "a"))))
+    assert [len(entry.recording) for entry in data.entries] == [40, 40, 40]
