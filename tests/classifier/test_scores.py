@@ -8,7 +8,7 @@ import pytest
 from manual import invoke
 
 import mordjax as mj
-from mordjax.classifier import fitting
+from mordjax.classifier import plan
 
 
 @pytest.fixture
@@ -26,8 +26,8 @@ def unmarked(lab, edit):
 @pytest.fixture
 def twin_sides(monkeypatch):
     """The entries that the last `fit` trained its twin on, and those that it scored it on."""
-    plans, plan_fit = [], fitting.plan_fit
-    monkeypatch.setattr(fitting, "plan_fit", lambda *x: plans.append(plan_fit(*x)) or plans[-1])
+    plans, plan_fit = [], plan.plan_fit
+    monkeypatch.setattr(plan, "plan_fit", lambda *x: plans.append(plan_fit(*x)) or plans[-1])
 
     def sides():
         timeline, split = plans[-1].twin.timeline, plans[-1].twin.run.get_split()

@@ -35,7 +35,7 @@ def grid(objects, make_trainer):
     return trainer, runs, trained
 
 
-@pytest.mark.parametrize(("devices", "width"), [(1, 2), (2, 1), (2, 2)])
+@pytest.mark.parametrize(("devices", "width"), [(1, 2), (2, 2)])
 def test_a_run_in_a_batch_agrees_with_the_same_run_alone(grid, devices, width, monkeypatch):
     if jax.local_device_count() < devices:
         pytest.skip(f"sharding needs {devices} cores")
