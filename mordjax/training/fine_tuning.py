@@ -8,7 +8,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from mordjax.adaptation import PseudoLabels, pseudo_label
-from mordjax.adaptation.source_stats import likelier_mix, matched_scaler, mix_trust, unexplained_shift
+from mordjax.adaptation.source_stats import (
+    likelier_mix,
+    matched_scaler,
+    mix_distance,
+    mix_trust,
+    unexplained_shift,
+)
 from mordjax.features import Scaler
 from mordjax.training.loop import FIRST_DROPPED, POOL_WINDOWS, Loop, Progress, labelled_stream, recognise_pool
 from mordjax.training.method import Method
@@ -26,6 +32,8 @@ TARGET_RATIO = 3
 HOME_WINDOWS = 256
 MOST_ERRORS = 0.05
 """Of the general network on its own labels, for its pseudo-labels to be worth learning."""
+MOST_MIX = 0.15
+"""The `mix_distance` past which pseudo-labels would split a common class among the rare ones."""
 FAR_SHIFT = 0.5
 """The `unexplained_shift` from which a target is too far for the specialists."""
 DROPPED = 0.1
@@ -91,25 +99,23 @@ def self_train(
 
     def one_round(state: tuple[Array, Progress, PseudoLabels, Array]) -> Any:
         """Two rounds come first that take no step: -2 labels the target as it is, and -1 once rescaled."""
-        index, progress, found, is_wanted = state
-        trust, left = mix_trust(stats, found.mix), 1 - index.astype(jnp.float32) / rounds
+        index, progress, found, _ = state
         if moments is not None:
             mix = jnp.where(index == -1, likelier_mix(stats, moments, found.mix), found.mix)
             matched = matched_scaler(stats, moments, mix, mix_trust(stats, mix))
             progress = progress._replace(scaler=_either(index > -2, matched, progress.scaler))
-        weights = TARGET_RATIO * trust * found.weights(FIRST_DROPPED * left, hyper.label_smoothing)
+        left = 1 - index.astype(jnp.float32) / rounds
+        weights = TARGET_RATIO * found.weights(FIRST_DROPPED * left, hyper.label_smoothing)
         first, stop = jnp.maximum(index, 0) * round_steps, (index + 1) * round_steps
         progress = loop.take_steps(progress, first, stop, loop.draws, weights.astype(jnp.float32))
         found, errors = label(progress)
-        return index + 1, progress, found, is_wanted & ((index > -2) | (errors <= MOST_ERRORS) | is_far)
+        is_worthwhile, is_alike = (errors <= MOST_ERRORS) | is_far, mix_distance(stats, found.mix) <= MOST_MIX
+        return index + 1, progress, found, jnp.where(index == -2, is_worthwhile, is_alike)
 
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
     start = jnp.int32(-2), loop.resume(init_key, trained), blank, jnp.bool_(True)
-    _, tuned, found, is_wanted = lax.while_loop(
-        lambda state: (state[0] < rounds) & state[3], one_round, start
-    )
+    _, tuned, found, is_kept = lax.while_loop(lambda state: (state[0] < rounds) & state[3], one_round, start)
 
-    is_kept = is_wanted & (mix_trust(stats, found.mix) > 0.5)
     variables, scaler = _either(is_kept, *((each.state.variables, each.scaler) for each in (tuned, trained)))
     is_confident = found.rank >= DROPPED
     confident = pool._replace(labels=found.labels).take(jnp.nonzero(is_confident, size=POOL_WINDOWS)[0])
