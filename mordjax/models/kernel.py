@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import cho_factor, cho_solve, solve_triangular
+from jax.typing import ArrayLike
 
 from mordjax.models.encoders import WindowStatistics
 
@@ -51,15 +52,16 @@ def kernel_scores(params: dict[str, Any], statistics: Array) -> tuple[Array, Arr
 
 
 def fit_kernel(
-    statistics: Array, labels: Array, used: Array, classes: int, independent: Array
+    statistics: Array, labels: Array, used: Array, classes: int, independent: Array, drift: ArrayLike = 0.0
 ) -> dict[str, Array]:
     """`KernelRidge`'s parameters, from the statistics (windows, any) and labels of training windows.
 
-    `used` marks the rows that count. `independent` is about how many of them do not overlap.
+    `used` marks the rows that count. `independent` is about how many of them do not overlap. `drift` is
+    a shift of the statistics that says nothing of the class, such as that of another gain.
     """
     weights = used.astype(statistics.dtype) / used.sum().astype(statistics.dtype)
     centre = weights @ statistics
-    gain = 1 / (jnp.sqrt(weights @ (statistics - centre[None]) ** 2) + 1e-3)
+    gain = 1 / (jnp.sqrt(weights @ (statistics - centre[None]) ** 2 + drift**2) + 1e-3)
     rows, members = (
         _standardised(statistics, centre, gain),
         jax.nn.one_hot(labels, classes, dtype=weights.dtype),
@@ -74,7 +76,8 @@ def fit_kernel(
     )
     rows, within = rows[:, chosen], within[:, chosen] * jnp.sqrt(merit)[None]
     # What varies within a class is whitened away, as far as so few windows can show it.
-    covariance = (within * weights[:, None]).T @ within
+    drifted = (drift * gain)[chosen] * jnp.sqrt(merit)
+    covariance = (within * weights[:, None]).T @ within + jnp.outer(drifted, drifted)
     shrunk = covariance + (jnp.trace(covariance) / independent + 1e-6) * jnp.eye(
         len(covariance), dtype=weights.dtype
     )

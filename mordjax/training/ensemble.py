@@ -12,6 +12,7 @@ from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import matched_scaler
 from mordjax.data import WINDOW
 from mordjax.features import Scaler
+from mordjax.features.featurizers import DRIFTS
 from mordjax.models.encoders import RECEPTIVE_FIELD
 from mordjax.models.networks import ADAPTED_SHARES, SHARES
 from mordjax.training.fine_tuning import Adapted, self_train
@@ -24,6 +25,8 @@ from mordjax.training.streams import RunData, Task
 
 SPECIALIST_DRIFTS = ("(dB)",)
 """A radar's gain drifts even in one place. Positions and counts are left as they are."""
+GAIN_DRIFT = 8.0
+"""In dB, for the kernel."""
 SPECIALIST_AUGMENTATION, SPECIALIST_RATE = 0.5, 5 / 3
 """As multiples of the general network's."""
 USUAL_EXAMPLES = 500
@@ -83,7 +86,7 @@ def train_ensemble(
     for name, tree in specialist.state.variables.items():
         variables[name]["specialist"] = tree
     variables["params"] |= {
-        "kernel": learn_kernel(task, data, parts, (stats.scaler, scaler)),
+        "kernel": learn_kernel(task, data, parts, (stats.scaler, scaler), _gain_drift(task, stats)),
         "general_inputs": jnp.asarray(general.role.shown),
         "shares": jnp.where(is_adapted, np.array(ADAPTED_SHARES, np.float32), np.array(SHARES, np.float32)),
         "specialist_weight": jnp.float32(1),
@@ -92,6 +95,12 @@ def train_ensemble(
         ).astype(jnp.float32),
     }
     return TrainedEnsemble(variables, scaler, progress.losses)
+
+
+def _gain_drift(task: Task, stats: SourceStats) -> Array:
+    """What `GAIN_DRIFT` does to the scaled features. A level that tells the classes on its own stays."""
+    is_level = task.featurizer.drift_groups[list(DRIFTS).index("(dB)")]
+    return GAIN_DRIFT * is_level * stats.nuisance * stats.scaler.gain
 
 
 def _first_scaler(

@@ -38,11 +38,11 @@ def independent_windows(task: Task, stream: Stream) -> Array:
 
 
 def learn_kernel(
-    task: Task, data: RunData, parts: Sequence[Candidates], scalers: tuple[Scaler, Scaler]
+    task: Task, data: RunData, parts: Sequence[Candidates], scalers: tuple[Scaler, Scaler], drift: Array
 ) -> dict[str, Array]:
     """`KernelRidge`'s parameters. The parts in use share its room equally.
 
-    `scalers` are the source's and the target's.
+    `scalers` are the source's and the target's. `drift` (features,) is a shift of scaled features to bear.
     """
     rows = jnp.arange(prototype_count(task.window), dtype=jnp.float32)
     room = len(rows) // sum(jnp.asarray(part.is_used, jnp.float32) for part in parts)
@@ -58,7 +58,10 @@ def learn_kernel(
         filled, independent = filled + count, independent + jnp.minimum(own_independent, count)
     assert chosen is not None and chosen.labels is not None
     statistics = _statistics(task, data, chosen, scalers)
-    return fit_kernel(statistics, chosen.labels, rows < filled, task.classes, independent)
+    shift: Any = WindowStatistics().apply(
+        {}, jnp.broadcast_to(drift, (1, task.window, *task.featurizer.shape))
+    )
+    return fit_kernel(statistics, chosen.labels, rows < filled, task.classes, independent, shift[0])
 
 
 def _follow(first: Stream, second: Stream, is_second: Array) -> Stream:

@@ -47,6 +47,16 @@ def test_unused_rows_change_nothing(fit):
         np.testing.assert_allclose(one, other, atol=1e-5)
 
 
+def test_a_drift_that_the_kernel_was_told_of_leaves_a_window_near():
+    drift, used = np.float32([0, 6, 6, 6, 0, 0]), np.arange(PROTOTYPES) < 300
+    (statistics, labels), fit = rings(PROTOTYPES, 0), jax.jit(fit_kernel, static_argnums=3)
+    statistics[:, 1:4] += labels[:, None] * np.float32([1, -1, 0.5])
+    told, untold = (fit(statistics, labels, used, 2, 300.0, known) for known in (drift, 0 * drift))
+    moved = statistics[300:] + drift
+    assert (kernel_scores(told, moved)[0].argmax(axis=1) == labels[300:]).mean() > 0.95
+    assert np.median(kernel_scores(told, moved)[1]) < np.median(kernel_scores(untold, moved)[1]) / 2
+
+
 def test_the_specialists_answer_at_home_and_the_general_network_elsewhere():
     general, specialist = np.float32([[4, 0]] * 2), np.float32([[0, 4]] * 2)
     arguments = general, specialist, specialist / 4, np.float32([NEAR, FAR]), np.float32(SHARES)
