@@ -14,10 +14,9 @@ from mordjax.models.kernel import KernelRidge
 NEAR, FAR = 0.8, 1.05
 """Specialists count in full up to the first of these distances, and not at all from the second."""
 SHARES = 0.4, 0.5, 4.0
-"""Of the general network, the specialist and the kernel, near the training data.
-
-The right class leads by about 4 in a network's logits, and by about 1 in a kernel's scores.
-"""
+"""Of the general network, the specialist and the kernel, near the training data."""
+NETWORK_LEAD = 4.0
+"""The right class leads by about this in a network's logits, and by about 1 in a kernel's scores."""
 ADAPTED_SHARES = 0.5, 0.0, 3.0
 """The same after self-training, which the specialist takes no part in."""
 
@@ -100,7 +99,10 @@ def blend(
 ) -> Array:
     """The members' logits as one: (batch, classes). `distance` (batch,) is to the nearest training window."""
     trust = weight * nearness(distance)[:, None]
-    return (1 - trust) * general + trust * (shares[0] * general + shares[1] * specialist + shares[2] * kernel)
+    near = shares[0] * general + shares[1] * specialist + shares[2] * kernel
+    # One temperature must suit windows near and far, so the logits keep one network's size.
+    size = shares[0] + shares[1] + shares[2] / NETWORK_LEAD
+    return ((1 - trust) * general + trust * near) / (1 - trust + trust * size)
 
 
 def make_recogniser(encoder: nn.Module, head: Head, is_ensemble: bool) -> Recogniser:
