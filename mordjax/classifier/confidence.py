@@ -50,8 +50,9 @@ class Novelty(NamedTuple):
         """Embeddings (windows, width) and logits (windows, classes) → (windows,)."""
         xp = logits.__array_namespace__()
         odds = xp.exp(logits - logits.max(axis=1, keepdims=True))
-        is_tied = (odds == 1).astype(odds.dtype).sum(axis=1) > 1
-        runner_up = xp.where(is_tied, 1, xp.where(odds == 1, 0, odds).max(axis=1))
+        # By position, because a compiler may round the winner's own odds to just under 1.
+        is_winner = logits.argmax(axis=1)[:, None] == np.arange(logits.shape[1], dtype=np.int32)[None]
+        runner_up = xp.where(is_winner, 0, odds).max(axis=1)
         return xp.maximum(runner_up, self.distance(embeddings) / FAR_DISTANCE)
 
     def distance(self, embeddings: Any) -> Any:

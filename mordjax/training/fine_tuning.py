@@ -19,6 +19,7 @@ from mordjax.features import Scaler
 from mordjax.training.loop import FIRST_DROPPED, POOL_WINDOWS, Loop, Progress, labelled_stream, recognise_pool
 from mordjax.training.method import Method
 from mordjax.training.optimiser import with_schedule
+from mordjax.training.prototypes import independent_windows
 from mordjax.training.sampling import draw_windows
 from mordjax.training.streams import Stream
 
@@ -32,6 +33,8 @@ TARGET_RATIO = 3
 HOME_WINDOWS = 256
 MOST_ERRORS = 0.05
 """Of the general network on its own labels, for its pseudo-labels to be worth learning."""
+FEWEST_EXAMPLES = 6
+"""Of the target for each class, without overlap, for its clusters to mean something."""
 MOST_MIX = 0.15
 """The `mix_distance` past which pseudo-labels would split a common class among the rare ones."""
 FAR_SHIFT = 0.5
@@ -60,6 +63,7 @@ def self_train(
     _, task, data, stats, hyper, _, role = general
     assert data.target is not None
     pool, home = data.target.sample(POOL_WINDOWS), labelled_stream(data).sample(HOME_WINDOWS)
+    is_enough = independent_windows(task, data.target) >= FEWEST_EXAMPLES * task.classes
     rounds, round_steps = method.rounds - method.warm_up_rounds, max(round(ROUND_STEPS * method.steps), 1)
     own = replace(
         method,
@@ -109,7 +113,10 @@ def self_train(
         first, stop = jnp.maximum(index, 0) * round_steps, (index + 1) * round_steps
         progress = loop.take_steps(progress, first, stop, loop.draws, weights.astype(jnp.float32))
         found, errors = label(progress)
-        is_worthwhile, is_alike = (errors <= MOST_ERRORS) | is_far, mix_distance(stats, found.mix) <= MOST_MIX
+        is_worthwhile, is_alike = (
+            ((errors <= MOST_ERRORS) & is_enough) | is_far,
+            mix_distance(stats, found.mix) <= MOST_MIX,
+        )
         return index + 1, progress, found, jnp.where(index == -2, is_worthwhile, is_alike)
 
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
