@@ -89,7 +89,9 @@ def _types(is_ros1):
     return store
 
 
-def write_bag(path, topics, *, stamp=lambda time: time, frame_id=lambda index: "ti_mmwave", mcap=False):
+def write_bag(
+    path, topics, *, stamp=lambda time: time, frame_id=lambda index: "ti_mmwave", mcap=False, compression=None
+):
     """A ROS 1 bag if `path` ends in .bag, or else a ROS 2 folder. A topic has `clouds` or `scans`."""
     from rosbags import rosbag1, rosbag2
 
@@ -97,7 +99,12 @@ def write_bag(path, topics, *, stamp=lambda time: time, frame_id=lambda index: "
     store = _types(is_ros1)
     types, serialize = store.types, store.serialize_ros1 if is_ros1 else store.serialize_cdr
     storage = rosbag2.StoragePlugin.MCAP if mcap else rosbag2.StoragePlugin.SQLITE3
-    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=storage) as bag:
+    bag = rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=storage)
+    if compression and is_ros1:
+        bag.set_compression(bag.CompressionFormat[compression])
+    elif compression:
+        bag.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    with bag:
         for topic, messages in topics.items():
             for index, (time, body) in enumerate(messages):
                 kind = SCAN if isinstance(body, dict) else CLOUD

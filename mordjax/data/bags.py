@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache, partial
+from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 from threading import Lock
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mordjax.data.bag_limits import check_compressed_files, limit_chunks, unpack
 from mordjax.data.point_logs import check_size
 from mordjax.data.ros_messages import Cloud, CloudLayout, Messages, channel_fields, gather_clouds
 from mordjax.errors import MordjaxError
@@ -67,9 +68,11 @@ def read_bag(path: Path, topic: str) -> Messages:
         raise MordjaxError(f"its {METADATA_NAME} is over the limit of {MAX_METADATA_BYTES >> 20} MiB.")
     is_ros1 = kind == ".bag"
     try:
+        check_compressed_files(path)
         reader: Any = rosbag1.Reader(path) if is_ros1 else rosbag2.Reader.STORAGE_PLUGINS[kind](path)
         reader.open()
         with closing(reader):
+            limit_chunks(reader, is_ros1)
             chosen = _choose_topic(reader, is_ros1, topic)
             with closing(reader.messages(chosen.connections)) as stored:
                 decoded = ((chosen.decode(raw), time / 1e9) for _, time, raw in stored)
@@ -164,7 +167,9 @@ def _decoder(is_ros1: bool, scan_definition: str) -> Decode:
         if scan_definition:
             store.register(get_types_from_msg(scan_definition, _SCAN))
     deserialize = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
-    return partial(deserialize, typename=_SCAN if scan_definition else _CLOUD)
+    kind = _SCAN if scan_definition else _CLOUD
+    # Only ROS 2 compresses single messages.
+    return lambda raw: deserialize(raw if is_ros1 else unpack(raw), kind)
 
 
 def _seconds(stamp: Any) -> float:

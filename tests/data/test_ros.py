@@ -9,7 +9,7 @@ from manual import invoke
 from saved_formats import PCL_POINT, START, assert_same, clouds, scans, scene, write_bag
 
 from mordjax import MordjaxError, load_dataset, read_recording
-from mordjax.data import bags, point_logs
+from mordjax.data import bag_limits, bags, point_logs
 from mordjax.recording.notes import of_kind
 
 WITH_GAPS = scene(numbers=[*range(8), *range(10, 16), *range(200, 206)])
@@ -151,6 +151,17 @@ def test_a_bag_that_was_cut_off_is_refused_with_the_command_that_repairs_it(tmp_
     (tmp_path / name).write_bytes(data[: len(data) // 2])
     with pytest.raises(MordjaxError, match=f"{name}: cannot be read as a ROS . bag.*(reindex|recover)"):
         read_recording(tmp_path / name)
+
+
+@pytest.mark.parametrize("compression", ["BZ2", "LZ4", "FILE", "MESSAGE", "STORAGE"])
+def test_a_compressed_bag_is_read_up_to_the_limit(tmp_path, monkeypatch, compression):
+    path = tmp_path / ("a.bag" if compression in ("BZ2", "LZ4") else "a")
+    write_bag(path, {"/r": clouds(scene())}, mcap=compression == "STORAGE", compression=compression)
+    assert_same(read_recording(path), scene())
+    monkeypatch.setattr(bag_limits, "MAX_CHUNK_BYTES", 100)
+    monkeypatch.setattr(bag_limits, "MAX_EXPANSION", 1)
+    with pytest.raises(MordjaxError, match="unpacks to over"):
+        read_recording(path)
 
 
 def test_only_plain_fields_of_a_bag_s_definition_reach_the_code_generator():
