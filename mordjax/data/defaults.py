@@ -93,7 +93,7 @@ def choose_window(dataset: Dataset, rows: Sequence[int] | None = None) -> tuple[
         cost = f", which leaves out {share}" if short else ""
         return WINDOW, f"An example is a window of {WINDOW} frames, the default{cost}."
     reason = f"a window of {WINDOW} frames would leave out {share}"
-    if any(len(set(own.tolist())) > 1 for i in labelled if (own := entries[i].frame_labels) is not None):
+    if _labels_may_change([entries[i] for i in labelled]):
         obstacle = "labels change inside a recording"
     elif np.diff(timeline.offsets).max() > MAX_WINDOW:
         obstacle = f"a clip holds at most {MAX_WINDOW:,} frames"
@@ -102,3 +102,10 @@ def choose_window(dataset: Dataset, rows: Sequence[int] | None = None) -> tuple[
     window = int(lengths[spared])
     frames = f"{window} frame{'s' * (window > 1)}"
     return window, f"An example is a window of {frames}, because {reason}, and {obstacle}."
+
+
+def _labels_may_change(entries: Sequence[Entry]) -> bool:
+    """Inside a recording. The labels of rows marked test are not read, so the other rows stand for them."""
+    by_frame = [(own, entry.split) for entry in entries if (own := entry.frame_labels) is not None]
+    readable = [labels for labels, split in by_frame if split != "test"]
+    return any(len(set(labels)) > 1 for labels in readable) if readable else bool(by_frame)

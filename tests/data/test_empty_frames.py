@@ -103,6 +103,13 @@ def test_empty_frames_are_needed_from_four_fifths_of_a_class(last, split, needed
     assert needs_empty_frames(Dataset(entries)) == needed
 
 
+def test_the_labels_of_rows_marked_test_decide_neither_the_empty_frames_nor_the_window():
+    clips = [Entry(sparse(range(9), [label] * 9)) for label in "ab"]
+    for labels in ("aaaa", "abab", "cccc", "acbc"):
+        data = Dataset((*clips, Entry(sparse([0, 1, 20, 30], list(labels)), split="test")))
+        assert (needs_empty_frames(data), choose_window(data)[0]) == (False, CLIP)
+
+
 def test_copies_and_overlaps_share_their_empty_frames():
     numbers = [0, 1, 5, 9, 10, 20, 21, 40]
     whole = sparse(numbers, seed=1)
