@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, echo
 
 from mordjax.cli.diagnosis import diagnosis_blocks
-from mordjax.cli.options import Data, Topic
+from mordjax.cli.options import Columns, Data, FramePeriod, Topic, Units
 from mordjax.cli.waiting import waiting
 from mordjax.errors import MordjaxError
 
@@ -94,11 +94,10 @@ def inspect(
 def convert(
     source: Annotated[Path, Argument(metavar="IN", help="A raw capture, a table, a ROS bag or a replay.")],
     out: Annotated[Path, Argument(metavar="OUT.csv", help="A new file.")],
-    columns: Annotated[
-        str | None, Option(help='The names of a table\'s columns, such as "frame x y z velocity".')
-    ] = None,
-    units: Annotated[str | None, Option(help='A table\'s units, such as "snr=0.1dB x=mm".')] = None,
+    columns: Columns = None,
+    units: Units = None,
     topic: Topic = None,
+    frame_period: FramePeriod = None,
     profile: Annotated[
         bool, Option("--profile", help="Write the range profile, and not the points.")
     ] = False,
@@ -109,7 +108,7 @@ def convert(
     from mordjax.recording.notes import of_kind
     from mordjax.recording.rates import is_known
 
-    recording = read_recording(source, columns=columns, units=units, topic=topic)
+    recording = read_recording(source, columns=columns, units=units, topic=topic, frame_period=frame_period)
     if not profile and (empty := of_kind(recording.notes, "no points")):
         fix = "To learn an empty scene, list the capture in a manifest"
         fix = "Add --profile to write its range profile" if recording.profile else fix

@@ -64,6 +64,7 @@ _OTHER_MEANINGS = {
     for ending, unit in ({"": ""} | _OTHER_ENDINGS.get(channel, {})).items()
 }
 
+_RADAR = re.compile(r"(radar|sensor|device|board)(id|idx|index|no|nr|num|number|name|serial)?")
 _LABEL = re.compile(r"(labels?|class(es)?|category|activity|gesture|action|truth|gt)\d*")
 _QUALIFIER = re.compile(r"id|idx|index|name|code|encoded|no|num|number|true|ground|frame|s|ns|us|\d+")
 _IDENTIFIER = re.compile(
@@ -153,6 +154,11 @@ def names_label(feature: str) -> bool:
     return any(map(_LABEL.fullmatch, words)) and all(
         _LABEL.fullmatch(w) or _QUALIFIER.fullmatch(w) for w in words
     )
+
+
+def names_radar(name: str) -> bool:
+    """`radar`, `sensor_id` or `Device No`."""
+    return bool(_RADAR.fullmatch(letters(name)))
 
 
 def names_measurement(feature: str) -> bool:

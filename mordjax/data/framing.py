@@ -24,7 +24,10 @@ _COUNTER = re.compile(
 )
 _COARSE = 1.0
 """In seconds. A clock that ticks no faster than this gives several frames one time."""
-_FIX = "Add a frame column, or name the right one `frame` in `columns`."
+_ROUNDED_FIX = (
+    "Use the table as the logger saved it, or add a frame column. If each time is one frame, give its "
+    "`frame_period`"
+)
 
 
 class Framing(NamedTuple):
@@ -64,15 +67,16 @@ def find_frames(
         clock = clock.at(rows)
     counter = _find_counter(table, used, rows, blank[rows], clock)
     if clock and not (counter and counter.name == clock.name):
+        doubts = [] if counter else _check_tenths(clock, period)
         numbers, period, text = _by_clock(clock, counter, period)
     elif counter:
-        numbers, text = counter.starts.cumsum() - 1, _counter_text(counter)
+        numbers, text, doubts = counter.starts.cumsum() - 1, _counter_text(counter), []
     else:
         return None
     frame = np.full(len(blank), np.nan)
     frame[rows] = numbers
     columns = [found.name for found in (clock, counter) if found]
-    return Framing(frame, period or FRAME_PERIOD, [Note(text, "frames", columns[-1])], columns)
+    return Framing(frame, period or FRAME_PERIOD, [Note(text, "frames", columns[-1]), *doubts], columns)
 
 
 def hides_frames(table: Table, frame: Values) -> bool:
@@ -83,9 +87,8 @@ def hides_frames(table: Table, frame: Values) -> bool:
     sizes = runs(frame)[1]
     # Sorted by a counter of points, a table has fewer rows with each further number.
     is_sorted = (np.diff(sizes) <= 0).all() != (np.diff(sizes) >= 0).all()
-    if not (2 * len(sizes) > len(frame) or is_sorted or counts_points(frame)) or not (
-        clock := _clock_if_sound(table)
-    ):
+    is_doubtful = 2 * len(sizes) > len(frame) or is_sorted or counts_points(frame)
+    if not is_doubtful or not (clock := _clock_if_sound(table)):
         return False
     times = clock.times[numbered]
     if (np.diff(frame) == 1).all():
@@ -231,14 +234,25 @@ def _by_clock(
     else:
         starts, text = _stamp_starts(clock, period), f"a frame is a run of one time in {clock.name!r}"
     seconds = clock.at(starts).in_seconds()
-    if clock.counts_cycles():
+    if clock.counts_cycles() or (seconds is None and counter):
         return starts.cumsum() - 1, period, text
-    if seconds is None and not counter:
-        return clock.times.astype(np.int64), period, f"{clock.name!r} was read as the frame number"
     if seconds is None:
-        return starts.cumsum() - 1, period, text
+        return clock.times.astype(np.int64), period, f"{clock.name!r} was read as the frame number"
     numbers, period = number_frames(seconds, period)
     return numbers[starts.cumsum() - 1], period, text
+
+
+def _check_tenths(clock: Clock, period: float | None) -> list[Note]:
+    """Times in tenths of a second merge the frames of a faster radar, but are exact at TI's usual rate."""
+    if not clock.ticks_in_tenths() or (period and period > 0.099):
+        return []
+    text = (
+        f"its times in {clock.name!r} are whole tenths of a second, so several frames may share one. "
+        f"{_ROUNDED_FIX}"
+    )
+    if period or clock.is_shortened:
+        raise MordjaxError(f"{text}.")
+    return [Note(text, "merged frames", clock.name)]
 
 
 def _stamp_starts(clock: Clock, period: float | None) -> Mask:
@@ -253,14 +267,17 @@ def _stamp_starts(clock: Clock, period: float | None) -> Mask:
     if is_rounded or (len(ticks) and _is_coarse(clock) and (period or 0) < ticks.min() / 2):
         raise MordjaxError(
             f"its times in {clock.name!r} are a second or more apart, so several frames may share one. "
-            "Use the table as the logger saved it, or add a frame column. If each time is one frame, give "
-            "its `frame_period`."
+            f"{_ROUNDED_FIX}."
         )
     if 5 * np.count_nonzero(ticks < SHORTEST_PERIOD) <= len(ticks):
         return np.r_[True, steps > 0]
     # Each point was stamped as it was written, so a frame is a burst of them.
     pauses = ticks[ticks >= SHORTEST_PERIOD]
     pause = np.median(pauses) / 3 if len(pauses) else np.inf
-    if np.count_nonzero(pauses < pause) > len(pauses) / 4 or np.ptp(seconds) > 0.1 > len(pauses):
-        raise MordjaxError(f"its times in {clock.name!r} do not show where each frame begins. {_FIX}")
+    never_pauses = not len(pauses) and np.ptp(seconds) > FRAME_PERIOD
+    if never_pauses or np.count_nonzero(pauses < pause) > len(pauses) / 4:
+        raise MordjaxError(
+            f"its times in {clock.name!r} do not show where each frame begins. "
+            "Add a frame column, or name the right one `frame` in `columns`."
+        )
     return np.r_[True, steps > pause]

@@ -13,6 +13,7 @@ from mordjax.data.columns import (
     Column,
     feature_name,
     names_bookkeeping,
+    names_radar,
     understand,
     understand_in_points,
 )
@@ -30,7 +31,7 @@ from mordjax.data.polar import (
 )
 from mordjax.data.profile_tables import with_table_profile
 from mordjax.data.rows import Rows, read_rows
-from mordjax.data.tables import Table
+from mordjax.data.tables import NO_VALUE, Table
 from mordjax.data.units import (
     GUESSES,
     Values,
@@ -111,6 +112,7 @@ def _as_points(
         and not shows_points(table)
     ):
         return None
+    _refuse_several_radars(table)
     rows = read_rows(table, known, labels, frame_period, are_points=True)
     if may_be_features and (not rows or _has_single_rows(rows.frame)):
         return None
@@ -134,6 +136,20 @@ def _as_features(table: Table, labels: RowLabels | None, frame_period: float | N
     if not rows or not rows.values or holds_points(rows.frame, rows.values, numbered):
         raise refusal
     return _Layout(False, used, _header_units(known, meanings), unused, rows)
+
+
+def _refuse_several_radars(table: Table) -> None:
+    """Each radar has its own axes and its own frame counter, so their points make no one cloud."""
+    for index, name in enumerate(table.names):
+        found = table.distinct(index) if names_radar(name) else {}
+        radars = {value: row for value, row in found.items() if value.lower() not in NO_VALUE}
+        if len(radars) > 1:
+            first, second, *_ = radars
+            raise MordjaxError(
+                f"mixes the points of several radars: {name} is {first[:40]!r}, then {second[:40]!r} from "
+                f"{table.place(radars[second])}. Save each radar's rows as a file. If the points share one "
+                "set of axes and frames, rename the column."
+            )
 
 
 def _has_single_rows(frame: NDArray[Any]) -> bool:

@@ -34,6 +34,7 @@ _TIMES_OF_DAY = (
     # 2024-01-31_09-30-00-055 and 20240131T093000.055, which can be part of a file's name.
     r"^\d{4}\D?\d\d\D?\d\d\D(?P<h>\d\d)\D?(?P<m>\d\d)\D?(?P<s>\d\d)(?:\D?(?P<f>\d{1,9}))?Z?$",
 )
+_SHORTENED = re.compile(r"\d{1,2}:\d\d[.,]\d")
 
 
 class Clock(NamedTuple):
@@ -43,6 +44,8 @@ class Clock(NamedTuple):
     times: Times
     unit: float | None
     """In seconds; None for numbers whose unit only their steps can show."""
+    is_shortened: bool = False
+    """Whether it is written like 30:00.1, which is all that a spreadsheet saves of a time of day."""
 
     def at(self, rows: Any) -> "Clock":
         return self._replace(times=self.times[rows])
@@ -50,6 +53,12 @@ class Clock(NamedTuple):
     def steps(self) -> Times:
         """From each of its different times to the next."""
         return np.diff(np.unique(self.times[runs(self.times)[0]]))
+
+    def ticks_in_tenths(self) -> bool:
+        """Whether its times are whole tenths of a second, and some are only one tenth apart."""
+        seconds = self.in_seconds()
+        tenths = 10 * self._replace(times=self.times[:0] if seconds is None else seconds).steps()
+        return bool(len(tenths) and tenths.min() < 1.5 and np.allclose(tenths, np.rint(tenths), 0, 1e-3))
 
     def counts_cycles(self) -> bool:
         """Whether it may be the radar's own 32-bit count of CPU cycles, which only looks like nanoseconds."""
@@ -109,7 +118,8 @@ def _read(table: Table, index: int) -> Clock | None:
     if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
         clock = Clock(name, _as_floats(column.cast(pa.int64())), _UNITS[column.type.unit])
     elif table.holds_text(index) and (times := _times_of_day(table, index)) is not None:
-        clock = Clock(name, times, 1.0)
+        first = str(column[int(np.isnan(times).argmin())].as_py())
+        clock = Clock(name, times, 1.0, bool(_SHORTENED.fullmatch(first.strip())))
     elif table.holds_text(index):
         return None
     else:

@@ -35,7 +35,7 @@ def number_frames(times: Times, frame_period: float | None = None) -> tuple[Numb
     steps = np.diff(times)
     ticks = steps[steps >= SHORTEST_PERIOD]
     counts = np.ones(len(steps), np.int64)
-    if len(ticks) and 2 * np.count_nonzero(steps == 0) >= len(steps):
+    if len(ticks) and _is_too_coarse(steps, ticks):
         # A clock that ticks less often than frames arrive shows only the gaps that are longer than a tick.
         frame_period = frame_period or measure_period(times, np.arange(len(times)))
         unseen = np.maximum(steps - ticks.min(), 0) / (frame_period or FRAME_PERIOD)
@@ -67,12 +67,21 @@ def measure_period(times: Times, numbers: Numbers) -> float | None:
     periods = steps / counts
     ratios = periods / np.quantile(periods, 0.5, method="lower")
     steady = (ratios > 1 / _LATE) & (ratios < _LATE)
+    # Where the times are rounded, one tick of the clock holds now one frame and now two.
+    is_one_tick = np.isclose(steps, np.quantile(steps, 0.5, method="lower"), rtol=0.01)
+    steady |= is_one_tick & (abs(counts - np.median(counts)) <= 1)
     period = steps[steady].sum() / counts[steady].sum()
     if steady.mean() < 0.5 or not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
         return None
     # The fewest digits that keep the last frame within a quarter of a period of its time.
     roundings = (float(f"{period:.{digits}g}") for digits in range(2, 18))
     return next(short for short in roundings if abs(short - period) * counts.sum() <= period / 4)
+
+
+def _is_too_coarse(steps: Times, ticks: Times) -> bool:
+    """Whether frames share a time because it was rounded, and not because a few arrived at once."""
+    shared, is_regular = np.mean(steps == 0), np.mean(ticks < 1.01 * ticks.min()) > 0.9
+    return bool(shared >= 0.5 or (shared > 0.03 and is_regular))
 
 
 def _usual_step(steps: Times) -> float:

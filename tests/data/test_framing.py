@@ -135,6 +135,32 @@ def test_whole_seconds_need_a_counter(read):
         assert (recording.fingerprint, recording.frame_period) == (truth(table).fingerprint, 0.05)
 
 
+@pytest.mark.parametrize("period", [0.033, 0.05, 0.055, 0.07])
+def test_tenths_of_a_second_never_merge_frames_unnoticed(read, period):
+    table = cloud(range(200), period)
+    timed = table[POINTS].assign(time=table.t.round(1))
+    for column in ("point", "frame"):
+        recording = read(timed.assign(**{column: table[column]}))
+        assert recording.fingerprint == truth(table).fingerprint
+        assert recording.frame_period == pytest.approx(period, rel=0.02)
+    from_excel = timed.assign(time=dates(timed.time).dt.strftime("%M:%S.%f").str[:7])
+    for rounded, stated in ((timed, period), (from_excel, None)):
+        with pytest.raises(MordjaxError, match="whole tenths of a second"):
+            read(rounded, frame_period=stated)
+    assert of_kind(read(timed).notes, "merged frames")
+    assert not of_kind(read(from_excel, frame_period=0.1).notes, "merged frames")
+
+
+@pytest.mark.parametrize("framing", ["frame", "t"])
+@pytest.mark.parametrize(("name", "radars"), [("Radar", ("left", "right")), ("sensor_id", (1, 2))])
+def test_two_radars_are_never_read_as_one(read, framing, name, radars):
+    one, other = (cloud(seed=i)[[framing, *POINTS]].assign(**{name: r}) for i, r in enumerate(radars))
+    assert read(one).fingerprint == truth(cloud()).fingerprint
+    for both in (pd.concat([one, other]), pd.concat([one, other]).sort_values(framing, kind="stable")):
+        with pytest.raises(MordjaxError, match=f"several radars: {name} is .* from line"):
+            read(both)
+
+
 @pytest.mark.parametrize(
     ("stamp", "message"),
     [
