@@ -35,7 +35,7 @@ def number_frames(times: Times, frame_period: float | None = None) -> tuple[Numb
     steps = np.diff(times)
     ticks = steps[steps >= SHORTEST_PERIOD]
     counts = np.ones(len(steps), np.int64)
-    if len(ticks) and _is_too_coarse(steps, ticks):
+    if len(ticks) and _is_rounded(steps, ticks):
         # A clock that ticks less often than frames arrive shows only the gaps that are longer than a tick.
         frame_period = frame_period or measure_period(times, np.arange(len(times)))
         unseen = np.maximum(steps - ticks.min(), 0) / (frame_period or FRAME_PERIOD)
@@ -58,7 +58,7 @@ def measure_period(times: Times, numbers: Numbers) -> float | None:
     firsts = np.flatnonzero(steps >= SHORTEST_PERIOD)
     if not len(firsts):
         return None
-    is_coarse = 2 * len(firsts) <= len(steps)
+    is_coarse, is_rounded = 2 * len(firsts) <= len(steps), _is_rounded(steps, steps[firsts])
     steps, counts = np.add.reduceat(steps, firsts), np.add.reduceat(counts, firsts)
     if is_coarse:  # The file ends somewhere inside the clock's last tick.
         steps, counts = steps[:-1], counts[:-1]
@@ -67,9 +67,8 @@ def measure_period(times: Times, numbers: Numbers) -> float | None:
     periods = steps / counts
     ratios = periods / np.quantile(periods, 0.5, method="lower")
     steady = (ratios > 1 / _LATE) & (ratios < _LATE)
-    # Where the times are rounded, one tick of the clock holds now one frame and now two.
-    is_one_tick = np.isclose(steps, np.quantile(steps, 0.5, method="lower"), rtol=0.01)
-    steady |= is_one_tick & (abs(counts - np.median(counts)) <= 1)
+    if is_rounded:  # One tick of the clock may hold now one frame and now two.
+        steady |= (steps < _LATE * steps.min()) & (abs(counts - np.median(counts)) <= 1)
     period = steps[steady].sum() / counts[steady].sum()
     if steady.mean() < 0.5 or not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
         return None
@@ -78,7 +77,7 @@ def measure_period(times: Times, numbers: Numbers) -> float | None:
     return next(short for short in roundings if abs(short - period) * counts.sum() <= period / 4)
 
 
-def _is_too_coarse(steps: Times, ticks: Times) -> bool:
+def _is_rounded(steps: Times, ticks: Times) -> bool:
     """Whether frames share a time because it was rounded, and not because a few arrived at once."""
     shared, is_regular = np.mean(steps == 0), np.mean(ticks < 1.01 * ticks.min()) > 0.9
     return bool(shared >= 0.5 or (shared > 0.03 and is_regular))
