@@ -56,7 +56,7 @@ def test_the_page_runs_as_written(make_recording):
 
 
 def test_the_pages_spellings_are_known():
-    rows = re.findall(r"^\| `(\w+)` \|[^|]*\| (`[^|;]*)[^|]*\|$", page("datasets"), re.MULTILINE)
+    rows = re.findall(r"^\| `(\w+)` \|[^|]*\| (`[^|;]*)[^|]*\|$", page("tables"), re.MULTILINE)
     assert len(rows) == 9
     for channel, spellings in rows:
         assert {understand_in_points(name).channel for name in re.findall("`(.*?)`", spellings)} == {channel}
