@@ -86,8 +86,8 @@ class Board:
             name = "\xfe" + name
         if name not in _COMMANDS.split() or (name == "calibData" and "old-firmware" in self.faults):
             return f"'{name}' is not recognized as a CLI command"
-        counts = {"frameCfg": {4: 8, 5: 6, 6: 6}.get(self.sdk[0], 7), "channelCfg": 3, "baudRate": 1}
-        counts["configDataPort"] = 2
+        frame_arguments = 6 if self.is_xwrl else 8 if self.sdk[0] == 4 else 7
+        counts = {"frameCfg": frame_arguments, "channelCfg": 3, "baudRate": 1, "configDataPort": 2}
         sets_rate = name in ("baudRate", "configDataPort")
         if len(arguments) != counts.get(name, len(arguments)) or (sets_rate and not _is_rate(arguments[0])):
             return "Error: Invalid usage of the CLI command\nError -1"

@@ -69,7 +69,11 @@ class Config:
         return found
 
     def _last(self, name: str) -> list[float]:
-        return [[], *self.arguments(name)][-1]
+        found = self.arguments(name)
+        return found[-1] if found else []
+
+    def _first_argument(self, name: str) -> float:
+        return next(iter(self._last(name)), 0)
 
     @property
     def _advanced(self) -> bool:
@@ -82,7 +86,7 @@ class Config:
 
     @property
     def subframes(self) -> int:
-        count = sum(self._last("advFrameCfg")[:1])
+        count = self._first_argument("advFrameCfg")
         return int(count) if self._advanced and count in (2, 3, 4) else 1
 
     @property
@@ -152,7 +156,7 @@ class Config:
 
     def baud(self, command: str) -> int | None:
         """The rate that `baudRate` or `configDataPort` sets."""
-        rate = _positive(sum(self._last(command)[:1]))
+        rate = _positive(self._first_argument(command))
         return int(rate) if rate else None
 
 

@@ -1,5 +1,7 @@
 """The one incremental decoder, for files and live ports alike."""
 
+from functools import partial
+
 from mordjax.capture.config import Config
 from mordjax.capture.formats import AREA_SCANNER, PacketFormat, formats_of, unpack
 from mordjax.capture.packets import HEADER, MAGIC, PADDING, PLATFORMS, Packet, firmware_of, to_channels
@@ -13,6 +15,7 @@ MAX_LOST_RUN = 1 << 16  # A longer jump is a garbled counter, not a loss.
 MAX_FILLED_RUN = 256  # Of the empty frames that a board did not send, `feed` gives the latest.
 
 _MAGIC_STARTS = tuple(MAGIC[:size] for size in range(1, len(MAGIC)))
+_new_packet = partial(tuple.__new__, Packet)  # Calling Packet itself slows the decoding of small frames.
 
 
 class Decoder(Tally):
@@ -65,11 +68,17 @@ class Decoder(Tally):
     def _frames(self, packets: list[Packet]) -> list[Frame]:
         frames = []
         for packet in packets:
-            if packet[8]:
-                frames += self.unsent_frames(packet[0])
-            self._last_given = packet[0] if packet[8] else None
-            channels = to_channels([packet], self.doppler_step) if packet[2] else {}
-            frames.append(Frame(packet[0], channels, self.profile_decoder.follow(packet[6], packet[7])))
+            if packet.skips_empty_frames:
+                frames += self.unsent_frames(packet.number)
+            self._last_given = packet.number if packet.skips_empty_frames else None
+            channels = to_channels([packet], self.doppler_step) if packet.layout else {}
+            frames.append(
+                Frame(
+                    packet.number,
+                    channels,
+                    self.profile_decoder.follow(packet.profile_format, packet.profile),
+                )
+            )
         return frames
 
     def split(self, data: bytes, *, quiet: bool = False, final: bool = False) -> list[Packet]:
@@ -131,7 +140,8 @@ class Decoder(Tally):
         self.packets += 1
         if kinds != self.last_records:
             self.count_records(kinds, firmware_of(header))
-        step, self.last_frame = 1 if self.last_frame is None else number - self.last_frame, number
+        step = 1 if self.last_frame is None else number - self.last_frame
+        self.last_frame = number
         if step > 1 or self.skips_empty_frames:
             self._count_gap(step - 1)
         if form is AREA_SCANNER:
@@ -162,7 +172,7 @@ class Decoder(Tally):
                 sdk = divmod(header[0] >> 16, 256)
                 profile_form = self._profile_form = ProfileFormat(header[2], sdk, len(profile), mark)
         count, skips = count or counted, self.skips_empty_frames
-        packet = number, count, layout, points, scales, side, profile_form, profile, skips
+        packet = _new_packet((number, count, layout, points, scales, side, profile_form, profile, skips))
         if continues or self._subframes.last:
             self._subframes.add(packet, subframe, continues, packets)
             self.unread_subframes = self._subframes.left_out
@@ -173,7 +183,8 @@ class Decoder(Tally):
     def _count_gap(self, frames: int) -> None:
         """Where a board skips its empty frames, a gap is a loss only as far as it holds damage."""
         if self.skips_empty_frames:
-            (damaged, discarded), now = self._damage_so_far, (self.damaged, self.discarded_bytes)
-            frames, self._damage_so_far = min(frames, max(now[0] - damaged, now[1] > discarded)), now
+            damaged, discarded = self._damage_so_far
+            frames = min(frames, max(self.damaged - damaged, int(self.discarded_bytes > discarded)))
+            self._damage_so_far = self.damaged, self.discarded_bytes
         if 0 < frames < MAX_LOST_RUN:
             self.lost_frames += frames

@@ -86,7 +86,7 @@ class Dialogue:
         if reply and _REFUSAL.search(reply):
             raise MordjaxError(
                 f"{where}: the board (firmware {self.firmware}) refused `{command.text}`:\n"
-                f"  {' / '.join(reply.splitlines())}\n{_mend(command, reply)}"
+                f"  {' / '.join(reply.splitlines())}\n{_fix_for(command, reply)}"
             )
         if new_rate:
             self._find_prompt([new_rate])
@@ -126,7 +126,7 @@ class Dialogue:
         return match.end()
 
 
-def _mend(command: Command, reply: str) -> str:
+def _fix_for(command: Command, reply: str) -> str:
     if "Exception" in reply:
         return f"{RESET}. Once it has run, only a reset lets channelCfg, adcCfg or lowPower change."
     if "Ignored" in reply:

@@ -99,23 +99,23 @@ def _decode(path: str | Path, decoder: Decoder) -> tuple[Numbers, Numbers, list[
             if not (decoder.packets or decoder.damaged) and (final or file.tell() == 2 * MAX_PACKET_BYTES):
                 _refuse_other_kinds(path)
             if decoder.points:  # Those that kept their points back were garbled after all.
-                packets = [packet for packet in packets if packet[2] or not packet[1]]
+                packets = [packet for packet in packets if packet.layout or not packet.point_count]
             groups: dict[object, dict[int, Packet]] = {}
             layout = lacks_side = form = None
             for position, packet in enumerate(packets, len(counters)):
-                if packet[2]:
+                if packet.layout:
                     # Nearly every packet is like the one before, and comparing is quicker than hashing.
-                    if packet[2] is not layout or (not packet[5]) is not lacks_side:
-                        layout, lacks_side = packet[2], not packet[5]
+                    if packet.layout is not layout or (not packet.side_info) is not lacks_side:
+                        layout, lacks_side = packet.layout, not packet.side_info
                         group = groups.setdefault((layout, lacks_side), {})
                     group[position] = packet
-                if packet[6]:
-                    if packet[6] is not form:
-                        profiles = records.setdefault(form := packet[6], {})
-                    profiles[position] = packet[7]
+                if packet.profile_format:
+                    if packet.profile_format is not form:
+                        profiles = records.setdefault(form := packet.profile_format, {})
+                    profiles[position] = packet.profile
             for key, group in groups.items():
                 channels = to_channels(list(group.values()), decoder.doppler_step)
                 blocks.setdefault(key, []).append((list(group), channels))
-            counters += [packet[0] for packet in packets]
-            counts += [packet[1] if packet[2] else 0 for packet in packets]
+            counters += [packet.number for packet in packets]
+            counts += [packet.point_count if packet.layout else 0 for packet in packets]
     return np.array(counters, np.int64), np.array(counts, np.int64), list(blocks.values()), records

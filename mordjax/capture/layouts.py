@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.recording import POSITION
-from mordjax.recording.channels import LIMITS
+from mordjax.recording.channels import ratio_channels
 
 Columns = dict[str, NDArray[Any]]
 
@@ -49,9 +49,7 @@ def _cartesian(columns: Columns) -> Columns:
 
 
 def _with_snr(columns: Columns) -> Columns:
-    """The people-counting labs send a power ratio. It is kept as `intensity`, which stored models read."""
-    # A ratio of 0 has no logarithm, and is no reason to lose the point.
-    return columns | {"snr": np.clip(10 * np.log10(columns["intensity"]), *LIMITS["snr"])}
+    return columns | ratio_channels(columns["intensity"])
 
 
 def _floats(points: bytes, _: bytes) -> Columns:
@@ -80,9 +78,8 @@ def _fixed_point(points: bytes, prefixes: bytes) -> Columns:
 def _automotive(axes: int, points: bytes, prefixes: bytes) -> Columns:
     raw = rows(points, "<i2,<u2" + ",<i2" * axes, "velocity", "intensity", *POSITION[:axes])
     step = _q_step(prefixes)
-    return {name: raw.get(name, 0) * step for name in (*POSITION, "velocity")} | {
-        "intensity": raw["intensity"]
-    }
+    scaled = {name: raw.get(name, 0) * step for name in (*POSITION, "velocity")}
+    return scaled | {"intensity": raw["intensity"]}
 
 
 def _compact(points: bytes, prefixes: bytes) -> Columns:

@@ -68,7 +68,7 @@ class LoopbackLine:
             if self._host:
                 newcomer.close()
             else:
-                self._host, self.host_baud = _tuned(newcomer), None
+                self._host, self.host_baud = _without_delays(newcomer), None
                 self.write(_GREETING)
 
     def _hang_up(self) -> None:
@@ -93,7 +93,7 @@ class LoopbackPort(protocol_socket.Serial):
         except OSError:
             self._socket.close()
             raise
-        _tuned(self._socket)
+        _without_delays(self._socket)
         self.logger, self.is_open = None, True
         self._reconfigure_port()
 
@@ -111,7 +111,7 @@ class LoopbackPort(protocol_socket.Serial):
             self._socket.close()
 
 
-def _tuned(connection: socket.socket) -> socket.socket:
+def _without_delays(connection: socket.socket) -> socket.socket:
     connection.setblocking(False)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return connection

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,10 +37,22 @@ XWRL6432 = 0x05030002, 0xA6432
 XWRL6844 = 0x06000005, 0xA6844
 LOW_POWER_SDK = 5  # The first major version of the SDK for the xWRL chips.
 
-# Frame number, point count, layout, the points, their scales, the SNR and noise record, the profile's format
-# and its record, and whether the board skips its empty frames. A plain tuple, for speed. A count with no
-# layout is of points that the radar kept back.
-Packet = tuple[int, int, Layout | None, bytes, bytes, bytes, ProfileFormat | None, bytes, bool]
+
+class Packet(NamedTuple):
+    """An accepted packet, with its records still as bytes."""
+
+    number: int
+    point_count: int
+    layout: Layout | None
+    """None where it carries no point. A count beside it is of points that the radar kept back."""
+    points: bytes
+    scales: bytes
+    """The prefix of the points' record, once for each point."""
+    side_info: bytes
+    """The record of SNR and noise."""
+    profile_format: ProfileFormat | None
+    profile: bytes
+    skips_empty_frames: bool
 
 
 def to_channels(packets: Sequence[Packet], doppler_step: float | None) -> dict[str, NDArray[np.float32]]:
@@ -50,8 +63,9 @@ def to_channels(packets: Sequence[Packet], doppler_step: float | None) -> dict[s
         bins = columns.pop("doppler_bin", None)
         if bins is not None and doppler_step:
             columns["velocity"] = bins * doppler_step
-        for name, tenths in rows(b"".join(sides), "<i2,<i2", "snr", "noise").items() if sides[0] else ():
-            columns[name] = tenths / 10
+        if sides[0]:
+            tenths = rows(b"".join(sides), "<i2,<i2", "snr", "noise")
+            columns |= {name: values / 10 for name, values in tenths.items()}
         return {name: values.astype(np.float32) for name, values in columns.items()}
 
 

@@ -144,7 +144,7 @@ def _runnable(path: str | Path, skip: Collection[str]) -> Config:
             lines[command.line - 1] = f"% {lines[command.line - 1]}"
         elif command.name == "lowPowerCfg" and command.text != "lowPowerCfg 0":
             lines[command.line - 1] = f"lowPowerCfg 0 % in place of: {command.text}"
-            _tell(f"lowPowerCfg 0 is sent for `{command.text}`, after which only a reset stops the board.")
+            _warn(f"lowPowerCfg 0 is sent for `{command.text}`, after which only a reset stops the board.")
     config = Config.parse("\n".join(lines), config.name)
     if not any(command.name == "sensorStart" for command in config.commands):
         raise MordjaxError(f"{path} has no sensorStart line, so the radar would send nothing. Add one.")
@@ -173,7 +173,7 @@ def _start(
         data = given or find_ports(cli, None)[1]
     elif platform.startswith(("XWRL64", "XWRL14")) or (config.is_xwrl and not given):
         if given not in (None, cli):
-            _tell(f"the {platform} sends on its CLI port, so {given} is not read.")
+            _warn(f"the {platform} sends on its CLI port, so {given} is not read.")
         data = cli
 
     likely = baud or config.baud("configDataPort") or data_rate(dialogue.version)
@@ -196,10 +196,10 @@ def _stop(dialogue: Dialogue, line: str) -> None:
         if reply and "Done" not in reply:  # The first line after streaming often arrives garbled.
             reply = dialogue.ask(line, min(dialogue.timeout, 1))
         if "Done" not in (reply or ""):
-            _tell(f"the board did not answer `{line}`, and may still be running. {RESET} to start it again.")
+            _warn(f"the board did not answer `{line}`, and may still be running. {RESET} to start it again.")
 
 
-def _tell(message: str) -> None:
+def _warn(message: str) -> None:
     warnings.warn(message, MordjaxWarning, stacklevel=2)
 
 
@@ -211,4 +211,4 @@ def data_rate(version: Mapping[str, str]) -> int:
         return SINGLE_PORT_BAUD
     if not platform.startswith("AWR2"):
         return 921_600
-    return 852_272 if () < sdk < (4, 4) else 3_125_000
+    return 852_272 if sdk and sdk < (4, 4) else 3_125_000

@@ -17,7 +17,8 @@ from mordjax.capture.radar import Radar
 from mordjax.errors import MordjaxError
 from mordjax.recording import Frame
 from mordjax.recording.fields import BACKGROUND, checked_factors, checked_split, checked_value, column_name
-from mordjax.recording.manifest import MANIFEST_NAME, append_row, check_new_row
+from mordjax.recording.manifest import append_row, check_new_row
+from mordjax.recording.manifest_file import MANIFEST_NAME
 from mordjax.recording.sheet import value_text
 
 BACKGROUND_SECONDS = 5.0
@@ -83,8 +84,10 @@ class Recorder:
                         if (decoder.points or decoder.has_profiles) and not listing:
                             listing = pool.submit(self._list, path, radar)
                         # The simulator may play faster than life, so its times would give a wrong period.
-                        if arrived and now >= marked + 1 and not decoder.simulated:
-                            _write(log, sidecar.mark(marked := now, arrived[-1][0], decoder.received_bytes))
+                        if arrived and now >= marked + sidecar.MARK_SECONDS and not decoder.simulated:
+                            _write(
+                                log, sidecar.mark(marked := now, arrived[-1].number, decoder.received_bytes)
+                            )
                         if progress and now >= shown + 0.5:
                             progress(shown := now)
                         if now >= seconds:

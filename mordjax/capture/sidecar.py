@@ -11,6 +11,7 @@ from mordjax.errors import MordjaxError
 
 FORMAT = "mordjax-capture"
 VERSION = 1
+MARK_SECONDS = 1.0
 TIMED_SECONDS = 4.0  # Over less, the host's jitter shows in a measured frame period.
 
 

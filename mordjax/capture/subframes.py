@@ -6,21 +6,23 @@ from mordjax.recording import MAX_FRAME_POINTS
 
 def joined(first: Packet, later: Packet) -> Packet | None:
     """Both packets' points, with the first one's profile. None where their channels differ."""
-    number, count, layout, points, scales, side = first[:6]
-    if not later[2]:
+    if not later.layout:
         return first
-    if not layout:
-        return later[:6] + first[6:]
-    if later[2] is not layout or bool(later[5]) != bool(side) or count + later[1] > MAX_FRAME_POINTS:
+    if not first.layout:
+        return later._replace(
+            profile_format=first.profile_format,
+            profile=first.profile,
+            skips_empty_frames=first.skips_empty_frames,
+        )
+    count = first.point_count + later.point_count
+    is_alike = later.layout is first.layout and bool(later.side_info) == bool(first.side_info)
+    if not is_alike or count > MAX_FRAME_POINTS:
         return None
-    return (
-        number,
-        count + later[1],
-        layout,
-        points + later[3],
-        scales + later[4],
-        side + later[5],
-        *first[6:],
+    return first._replace(
+        point_count=count,
+        points=first.points + later.points,
+        scales=first.scales + later.scales,
+        side_info=first.side_info + later.side_info,
     )
 
 
@@ -41,10 +43,10 @@ class Subframes:
             self.release(packets)
         else:
             self.last = max(self.last, index)
-            if not self._held and packets and packets[-1][0] == packet[0]:
+            if not self._held and packets and packets[-1].number == packet.number:
                 self._held = packets.pop()
             whole = self._held and joined(self._held, packet)
-            self.left_out += not whole and bool(packet[1])
+            self.left_out += not whole and bool(packet.point_count)
             if not self._held:
                 return
             packet = whole or self._held

@@ -109,7 +109,7 @@ def _report(radar: "Radar", path: Path) -> None:
     typer.echo(
         f"Saved {radar.decoder.frame_count:,} frames, {radar.decoder.points:,} points{profiles}: {path}"
     )
-    for note in radar.decoder.notes() + [_stall(radar)] * bool(_stall(radar)):
+    for note in filter(None, [*radar.decoder.notes(), _stall(radar)]):
         typer.echo(f"note: {note}", err=True)
 
 

@@ -174,16 +174,19 @@ def _count_lines(view: str, domains: Domains, timeline: "Timeline") -> Iterator[
 
 def _audit_lines(findings: Sequence["Finding"], limit: int | None) -> Iterator[str]:
     """The audit as text, with at most `limit` names in a finding and as many problems of a kind."""
+    from mordjax.data.frames import counted
+
     problems = sum(finding.is_problem for finding in findings)
-    yield f"Audit: {problems or 'no'} problem{'s' * (problems != 1)}"
+    yield f"Audit: {counted(problems, 'problem') if problems else 'no problems'}"
     seen: dict[str, int] = {}
     for kind, is_problem, message, names in findings:
         seen[kind] = seen.get(kind, 0) + is_problem
         if limit is None or seen[kind] <= limit:
-            count = f" ({len(names):,} recording{'s' * (len(names) > 1)})" if names else ""
+            count = f" ({counted(len(names), 'recording')})" if names else ""
             yield f"  {'problem' if is_problem else 'note'}: {message}{count}"
             yield from (f"      {name}" for name in names[:limit])
-            yield from ["      ..."] if limit and names[limit:] else []
+            if limit and names[limit:]:
+                yield "      ..."
         elif seen[kind] == limit + 1:
             yield "  ... and more of this kind"
 

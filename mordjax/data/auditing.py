@@ -62,7 +62,7 @@ def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
     data = at_one_rate(data)
     timeline = Timeline(data, window)
     findings += [
-        *_unnoticed(data),
+        *_silent_mismatches(data),
         *(finding for factor in data.factors for finding in similar_names(factor, data.values(factor))),
         *_gaps(timeline),
         *placement_findings(data),
@@ -74,7 +74,7 @@ def audit(data: Dataset, window: Window = WINDOW) -> list[Finding]:
 
 def mismatch_notes(data: Dataset) -> list[str]:
     """A line for each kind of finding that changes what a model learns and that training would not notice."""
-    findings = [*_unnoticed(data), *(f for f in _reader_notes(data.entries) if f.is_problem)]
+    findings = [*_silent_mismatches(data), *(f for f in _reader_notes(data.entries) if f.is_problem)]
     by_kind = defaultdict(list)
     for finding in sorted(findings, key=lambda finding: not finding.is_problem):
         if finding.is_problem or finding.kind == "merged":
@@ -88,7 +88,7 @@ def mismatch_notes(data: Dataset) -> list[str]:
     return notes + _resampled(data.entries) + _ignored_columns(data.entries)
 
 
-def _unnoticed(data: Dataset) -> Iterator[Finding]:
+def _silent_mismatches(data: Dataset) -> Iterator[Finding]:
     filled = [entry for entry in data.entries if entry.recording.offsets[-1]]
     yield from _overlaps(data)
     yield from _unused_bounds(data)
@@ -174,11 +174,11 @@ def _mismatches(entries: Sequence[Entry]) -> Iterator[Finding]:
 
 def _gaps(timeline: Timeline) -> Iterator[Finding]:
     data, window = timeline.dataset, timeline.longest
-    taught = timeline.classes_at(timeline.starts)
+    with_examples = timeline.classes_at(timeline.starts)
     lacking = defaultdict(list)
     for entry in data.entries:
         for label in entry.classes:
-            if label not in taught:
+            if label not in with_examples:
                 lacking[label].append(entry)
     for label in (label for label in data.classes if label in lacking):
         entries = lacking[label]
@@ -204,7 +204,7 @@ def _damage(timeline: Timeline) -> Iterator[Finding]:
     dropped = sum(entry.recording.dropped_points for entry in corrupt)
     yield from found("corrupt", False, f"{dropped:,} corrupt points were dropped", corrupt)
     message = "a frame holds ten times the usual points, and may be garbled"
-    yield from found("swollen", False, message, (entry for entry in entries if _is_swollen(entry)))
+    yield from found("swollen", False, message, (entry for entry in entries if _has_oversized_frame(entry)))
     breaks = np.setdiff1d(timeline.segments[:, 0], timeline.offsets)
     is_reset = timeline.numbers[breaks] <= timeline.numbers[breaks - 1]
     reset, paused = (
@@ -218,7 +218,7 @@ def _damage(timeline: Timeline) -> Iterator[Finding]:
         yield from found("gap", False, "a gap of over 4 s; no window spans it", paused)
 
 
-def _is_swollen(entry: Entry) -> bool:
+def _has_oversized_frame(entry: Entry) -> bool:
     counts = entry.recording.counts
     largest = counts.max(initial=0)
     return bool(largest > 256 and largest > 10 * np.percentile(counts[counts > 0], 90))

@@ -110,9 +110,6 @@ def label_at_random(timeline: Timeline, starts: Starts, percent: float, seed: in
     labels, chosen = timeline.labels[starts], [starts[:0]]
     for label in np.unique(labels):
         members = starts[labels == label]
-        chosen.append(
-            seeded(seed, "labels", timeline.dataset.classes[label]).permutation(members)[
-                : int(len(members) * percent / 100)
-            ]
-        )
+        shuffled = seeded(seed, "labels", timeline.dataset.classes[label]).permutation(members)
+        chosen.append(shuffled[: int(len(members) * percent / 100)])
     return np.sort(np.concatenate(chosen))

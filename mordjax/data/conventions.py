@@ -49,9 +49,8 @@ def settle_units(recordings: Sequence[Recording]) -> tuple[list[Recording], Conv
         groups[source.header].append((file, source))
     conventions: Conventions = {}
     for header, tables in groups.items():
-        if units := {
-            channel: unit for channel in (*GUESSES, "azimuth") if (unit := _decide(channel, tables))
-        }:
+        units = {channel: unit for channel in (*GUESSES, "azimuth") if (unit := _decide(channel, tables))}
+        if units:
             conventions[header] = units
     return _apply_to_all(recordings, conventions), conventions
 
@@ -119,11 +118,9 @@ def _decide(channel: str, tables: Tables) -> str | None:
     if channel == "azimuth":
         return _decide_angles([source for _, source in whole])
     fractional = [name for name, source in tables if channel in source.fractional]
-    return (
-        _decide_velocity(whole, fractional)
-        if channel == "velocity"
-        else _decide_level(channel, whole, fractional)
-    )
+    if channel == "velocity":
+        return _decide_velocity(whole, fractional)
+    return _decide_level(channel, whole, fractional)
 
 
 def _decide_angles(tables: Sequence[TableSource]) -> str | None:

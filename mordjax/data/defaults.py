@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry
-from mordjax.data.frames import CLIP, MAX_WINDOW, WINDOW, Timeline, Window
+from mordjax.data.frames import CLIP, MAX_WINDOW, WINDOW, Timeline, Window, counted
 from mordjax.recording import Recording
 from mordjax.recording.log import EMPTY, LOST
 from mordjax.recording.rates import is_known, periods_differ, resample, usual_known_period
@@ -100,7 +100,7 @@ def choose_window(dataset: Dataset, rows: Sequence[int] | None = None) -> tuple[
     else:
         return CLIP, f"Each recording is one example, a clip, because {reason}."
     window = int(lengths[spared])
-    frames = f"{window} frame{'s' * (window > 1)}"
+    frames = counted(window, "frame")
     return window, f"An example is a window of {frames}, because {reason}, and {obstacle}."
 
 

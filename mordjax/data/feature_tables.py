@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from mordjax.data.columns import feature_name, may_name_bookkeeping, names_bookkeeping, names_measurement
 from mordjax.data.tables import Table
-from mordjax.data.units import Values
 from mordjax.errors import MordjaxError
 from mordjax.recording import possible_points
+from mordjax.recording.channels import Values
 from mordjax.recording.notes import Note
 
 _CLOCK = re.compile(r"(time(stamp)?|date_?time|elapsed|t|ts)(_(s|sec|seconds|ms|us|ns))?")

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry, natural_order
-from mordjax.data.frames import Timeline
+from mordjax.data.frames import Timeline, counted
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -59,8 +59,7 @@ def frame_lengths(entries: Sequence[Entry]) -> str:
     """How long recordings are, as in `3 to 12 frames`, and how long unbroken if that is less."""
     lengths = [len(entry.recording) for entry in entries]
     shortest, longest = min(lengths), max(lengths)
-    text = f"{longest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
-    text += " frame" if longest == 1 else " frames"
+    text = ("" if shortest == longest else f"{shortest:,} to ") + counted(longest, "frame")
     if (unbroken := longest_segment(entries)) < longest:
         text += f", but at most {unbroken:,} between gaps or resets of the frame counter"
     return text

@@ -53,7 +53,7 @@ class CrossValidator(Splitter):
             if count < RECORDING_FOLDS:
                 rule += f" There is too little data for {RECORDING_FOLDS} folds."
             if self.group and self.timeline.dataset.values(self.group)[1:]:
-                rule += f" Holding out a value of {self.group} would leave its classes untaught."
+                rule += f" Holding out a value of {self.group} would leave its classes out of training."
         if shared := self._sides(0, 0).shared_factors([self.group] if self._values else []):
             rule += f" The same values of {listing(shared)} are in training."
         return f"Test part: {rule}"
@@ -88,15 +88,15 @@ class CrossValidator(Splitter):
         timeline, parts = self.timeline, self.parts(seed, fold)
         starts = timeline.windows_of(pair.source)
         target, with_labels = starts[parts.test[starts]], starts[timeline.labelled[starts]]
-        test, bought = target[timeline.labelled[target]], starts[:0]
+        test, labelled = target[timeline.labelled[target]], starts[:0]
         if label_percent:
-            bought = label_stretches(timeline, test, label_percent, seed)
-            revealed = with_copies(timeline, timeline.marked(covered_frames(bought, timeline.lengths)))
+            labelled = label_stretches(timeline, test, label_percent, seed)
+            revealed = with_copies(timeline, timeline.marked(covered_frames(labelled, timeline.lengths)))
             test = test[timeline.whole(~revealed)[test]]
         return Split(
             source=with_labels[parts.train[with_labels]],
             target=target,
-            labelled=bought,
+            labelled=labelled,
             validation=with_labels[parts.validation[with_labels]] if self.validate else starts[:0],
             test=test,
         )
@@ -129,7 +129,7 @@ class CrossValidator(Splitter):
                 f"Cannot hold out each value of {self.group} in turn: at least two need a labelled "
                 f"{self.timeline.example_name}. Choose another --group, or none."
             )
-        # Where the people are the classes, every fold would test a class that it was never taught.
+        # Where the people are the classes, every fold would test a class that it was not trained on.
         are_classes = all(len(own) == 1 for own in by_class.values())
         return values if self.asked_group or (len(values) > 1 and not are_classes) else []
 

@@ -105,7 +105,7 @@ class Timeline:
     @property
     def example_name(self) -> str:
         """For messages, as in "holds no whole window of 40 frames"."""
-        return CLIP if self.is_clips else f"whole window of {_counted(self.longest, 'frame')}"
+        return CLIP if self.is_clips else f"whole window of {counted(self.longest, 'frame')}"
 
     @cached_property
     def segments(self) -> NDArray[np.int64]:
@@ -238,15 +238,15 @@ class Timeline:
         windowless = int(np.sum(~self.has_windows()))
         notes = []
         if dropped:
-            notes.append(f"Dropped {_counted(dropped, 'impossible point')}.")
+            notes.append(f"Dropped {counted(dropped, 'impossible point')}.")
         if windowless:
             lacking = "points" if self.is_clips else "whole window"
-            notes.append(f"Left out {_counted(windowless, 'recording')} with no {lacking}.")
+            notes.append(f"Left out {counted(windowless, 'recording')} with no {lacking}.")
         if len(short) and not self.is_clips:
-            segments, frames = _counted(len(short), "segment"), _counted(short.sum(), "frame")
+            segments, frames = counted(len(short), "segment"), counted(short.sum(), "frame")
             notes.append(f"Left out {segments} ({frames}) shorter than a window.")
         return notes
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

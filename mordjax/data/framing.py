@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from mordjax.data.columns import letters
 from mordjax.data.tables import Table
 from mordjax.data.times import Clock, read_clock, time_columns
-from mordjax.data.units import Values
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD
+from mordjax.recording.channels import Values
 from mordjax.recording.clock import SHORTEST_PERIOD, Times, measure_period, number_frames
 from mordjax.recording.counters import Numbers, counts_points, groups_rows, numbers_points, runs
 from mordjax.recording.notes import Note

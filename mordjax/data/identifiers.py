@@ -9,8 +9,8 @@ import numpy as np
 from mordjax.data.columns import feature_name
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.profile_tables import bin_channels
-from mordjax.data.units import Values
 from mordjax.recording import Recording
+from mordjax.recording.channels import Values
 from mordjax.recording.notes import Note, of_kind
 
 _ENOUGH_STEPS = 12

@@ -34,7 +34,6 @@ from mordjax.data.rows import Rows, read_rows
 from mordjax.data.tables import NO_VALUE, Table
 from mordjax.data.units import (
     GUESSES,
-    Values,
     frame_share,
     guess_units,
     metres_in,
@@ -44,6 +43,7 @@ from mordjax.data.units import (
 )
 from mordjax.errors import MordjaxError
 from mordjax.recording import PLANE, POSITION, UNITS, Recording, possible_points
+from mordjax.recording.channels import Values
 from mordjax.recording.frame_labels import RowLabels
 from mordjax.recording.notes import Note
 from mordjax.recording.source import TableSource
@@ -211,9 +211,8 @@ def _convert(
         units = {"range": units["x"], "azimuth": units.get("elevation") or likelier_unit(angles), **units}
         if "azimuth" not in in_header and "elevation" not in stated:
             undecided.append("azimuth")
-            unclear += (
-                ["azimuth"] if "azimuth" not in given and angles.any() and not shown_unit(angles) else []
-            )
+            if "azimuth" not in given and angles.any() and not shown_unit(angles):
+                unclear.append("azimuth")
     channels, notes = to_standard_units(values, units)
     notes += [Note(f"{UNCLEAR_ANGLES}. {ASK_FOR_ANGLES}", "unit", name) for name in unclear]
     fractional = frozenset(name for name in GUESSES if name in unstated and name not in whole and len(frame))

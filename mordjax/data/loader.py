@@ -15,8 +15,8 @@ from mordjax.data.simulator import simulate
 from mordjax.errors import MordjaxError
 from mordjax.recording import Recording
 from mordjax.recording.fields import BAG_SUFFIXES
-from mordjax.recording.manifest import MANIFEST_NAME, ManifestRow, read_manifest
-from mordjax.recording.manifest_file import MANIFEST_NAMES
+from mordjax.recording.manifest import ManifestRow, read_manifest
+from mordjax.recording.manifest_file import MANIFEST_NAME, MANIFEST_NAMES
 from mordjax.recording.notes import of_kind
 from mordjax.recording.sheet import spelling_key
 
@@ -46,7 +46,7 @@ def load_dataset(source: str | os.PathLike[str] | Dataset) -> Dataset:
     first_rows: dict[object, ManifestRow] = {}
     for key, row in zip(keys, rows, strict=True):
         first_rows.setdefault(key, row)
-    files = _read_files(manifest, list(first_rows.values()))
+    files = read_files(manifest, list(first_rows.values()))
     features = [recording for recording in files if not recording.has_points]
     points = [recording for recording in files if recording.has_points and recording.offsets[-1]]
     if points and features:
@@ -86,7 +86,7 @@ def _entries(manifest: Path, rows: Sequence[ManifestRow], files: Sequence[Record
         yield entry.with_label(row.label) if row.label and recording.labels is not None else entry
 
 
-def _read_files(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
+def read_files(manifest: Path, rows: Sequence[ManifestRow]) -> list[Recording]:
     """The whole file of each row. One that is named in several ways is read once."""
     listings: dict[Path, dict[str, list[str]]] = {}
     paths = [manifest.parent / os.path.expanduser(row.path.replace("\\", "/")) for row in rows]

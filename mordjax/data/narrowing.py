@@ -27,7 +27,7 @@ def narrow(
             f"{where}: {lacking[0].name} has no range profile. Take {PROFILE} out of the channels, "
             "or record with the range profile turned on in guiMonitor."
         )
-    offered = [*present, *[PROFILE] * (not lacking)]
+    offered = present if lacking else [*present, PROFILE]
     kept = choose_channels(others, offered, where) if others or not keeps_profile else set()
 
     @cache  # Rows keep sharing one background.

@@ -130,9 +130,8 @@ def _shared_in_files(recordings: Sequence[Recording], offsets: Positions) -> tup
         if not meets.any():
             continue
         ticks, frames = [], []
-        for first, last, i in np.c_[firsts, lasts, members][
-            np.r_[meets, False] | np.r_[False, meets]
-        ].tolist():
+        meets_another = np.r_[meets, False] | np.r_[False, meets]
+        for first, last, i in np.c_[firsts, lasts, members][meets_another].tolist():
             log = recordings[i].file_log
             ticks.append(log.held_ticks[slice(*log.held_between(first, last))])
             frames.append(np.arange(offsets[i], offsets[i + 1]))

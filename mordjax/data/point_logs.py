@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mordjax.data.units import Values, to_standard_units
+from mordjax.data.units import to_standard_units
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, Recording
-from mordjax.recording.channels import LIMITS, NO_POINTS
-from mordjax.recording.counters import Numbers
+from mordjax.recording.channels import NO_POINTS, Values
+from mordjax.recording.counters import Numbers, runs
 from mordjax.recording.log import EmptyRows
 from mordjax.recording.notes import Note
 
@@ -31,12 +31,6 @@ def check_text_size(path: Path) -> None:
         raise MordjaxError(f"holds over {MAX_TEXT_BYTES >> 30} GiB of text, the limit. Split it.")
 
 
-def ratio_channels(ratio: Values) -> dict[str, Values]:
-    """The tracking firmware's SNR, which is a power ratio, as a raw capture of it is read."""
-    with np.errstate(all="ignore"):
-        return {"snr": np.clip(10 * np.log10(ratio), *LIMITS["snr"]), "intensity": ratio}
-
-
 @np.errstate(all="ignore")
 def recording_from_frames(
     numbers: Numbers,
@@ -50,14 +44,12 @@ def recording_from_frames(
 ) -> Recording:
     """Frame `numbers[i]` has the next `counts[i]` points. Neighbours with one number are one frame."""
     if not counts.any():
-        channels, notes = (
-            NO_POINTS,
-            [*notes, Note(f"none of its {len(counts):,} frames has a point", "no points")],
-        )
+        channels = NO_POINTS
+        notes = [*notes, Note(f"none of its {len(counts):,} frames has a point", "no points")]
     if length := next((units[axis] for axis in POSITION if axis in units), None):
         units = {**dict.fromkeys(POSITION, length), **units}
     converted, changes = to_standard_units(channels, units)
-    firsts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
+    firsts, _ = runs(numbers)
     numbers, counts = numbers[firsts], np.add.reduceat(counts, firsts)
     empty = EmptyRows(counts.cumsum()[counts == 0], numbers[counts == 0])
     recording = Recording.from_runs(np.repeat(numbers, counts), converted, name=name, empty_rows=empty)

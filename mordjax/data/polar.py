@@ -1,12 +1,10 @@
 """Points as range, azimuth and elevation: their x, y and z, and whether the angles are degrees or radians."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.floating[Any]]
+from mordjax.recording.channels import Values
 
 ANGLES = ("azimuth", "elevation")
 POLAR = ("range", *ANGLES)

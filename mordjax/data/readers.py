@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from mordjax.capture import read_capture
 from mordjax.data.backgrounds import as_background
 from mordjax.data.bags import METADATA_NAME, read_bag
 from mordjax.data.containers import table_from_npy, table_from_workbook
@@ -20,13 +21,13 @@ from mordjax.data.replays import read_replay
 from mordjax.data.ros_messages import Messages, recording_from_messages
 from mordjax.data.rostopic import (
     TOP_BYTES,
-    open_bytes,
     read_printed_messages,
     scans_from_table,
     tabulates_scans,
 )
 from mordjax.data.tables import Table, table_from_memory, table_from_parquet
 from mordjax.data.text import table_from_text
+from mordjax.data.text_blocks import open_bytes
 from mordjax.data.units import parse_units
 from mordjax.data.unreadable import TEXT_SUFFIXES, describe_unreadable, packets_as_text
 from mordjax.errors import MordjaxError
@@ -47,8 +48,6 @@ class ReadOptions(NamedTuple):
 
 
 def _read_capture(path: Path, options: ReadOptions) -> Recording:
-    from mordjax.capture import read_capture
-
     return read_capture(path, frame_period=options.frame_period)
 
 

@@ -17,12 +17,11 @@ from mordjax.data.point_logs import (
     MAX_POINTS,
     check_size,
     check_text_size,
-    ratio_channels,
     recording_from_frames,
 )
-from mordjax.data.units import Values
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, Recording
+from mordjax.recording.channels import Values, ratio_channels
 from mordjax.recording.clock import measure_period
 from mordjax.recording.notes import Note
 
@@ -126,7 +125,8 @@ def _entries(stream: _JsonStream, about: dict[str, Any]) -> Iterator[Any]:
                 yield from (stream.value() for _ in stream.members("[]"))
             else:
                 value = stream.value()
-                about |= {key: value} if key in ("cfg", "device") else {}
+                if key in ("cfg", "device"):
+                    about[key] = value
     if stream.peek():
         raise MordjaxError("holds more than one JSON document. Give each replay as a file of its own.")
 
@@ -228,9 +228,7 @@ def _from_config(lines: Any) -> tuple[float | None, list[Note]]:
             "its .cfg has a sensorPosition, so the visualizer may have saved the points tilted and raised "
             "by it, unlike those of a live radar"
         )
-        is_moved = any(any(row) for row in config.arguments("sensorPosition"))
+        notes = [Note(text, "axes")] if any(map(any, config.arguments("sensorPosition"))) else []
         period = config.frame_period
-        return period if period and period <= _LONGEST_STATED_PERIOD else None, [
-            Note(text, "axes")
-        ] if is_moved else []
+        return (period if period and period <= _LONGEST_STATED_PERIOD else None), notes
     return None, []

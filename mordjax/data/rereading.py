@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mordjax.data.units import GUESSES, TENTHS, Values, to_standard_units
+from mordjax.data.units import GUESSES, TENTHS, to_standard_units
 from mordjax.recording import POSITION, Recording
+from mordjax.recording.channels import Values
 from mordjax.recording.notes import Note, of_kind
 from mordjax.recording.source import TableSource
 

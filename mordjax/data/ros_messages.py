@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mordjax.data.columns import BINS, understand_in_points
-from mordjax.data.point_logs import check_size, ratio_channels, recording_from_frames
-from mordjax.data.units import Values, guess_units, whole_channels
+from mordjax.data.point_logs import check_size, recording_from_frames
+from mordjax.data.units import guess_units, whole_channels
 from mordjax.errors import MordjaxError
 from mordjax.recording import CHANNELS, FRAME_PERIOD, MAX_FRAME_POINTS, Recording, has_points
-from mordjax.recording.clock import SHORTEST_PERIOD, AssumedPeriod, number_frames
+from mordjax.recording.channels import Values, ratio_channels
+from mordjax.recording.clock import SHORTEST_PERIOD, AssumedPeriod, Times, number_frames
 from mordjax.recording.notes import Note
-
-Seconds = NDArray[np.float64]
 
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
 _HIGHEST_DB = 80
@@ -44,8 +43,8 @@ class Cloud(NamedTuple):
 class Messages(NamedTuple):
     """The messages of one topic. All but `values` have an entry for each message."""
 
-    stamps: Seconds
-    received: Seconds
+    stamps: Times
+    received: Times
     """When the message was recorded; 0 where that is not known."""
     frame_ids: NDArray[np.integer]
     """Positions in `sensors`."""
@@ -153,7 +152,7 @@ def recording_from_messages(
             values = {channel: column[~unused] for channel, column in values.items()}
         levels, units, said = _levels(values, units, np.repeat(numbers, counts))
         kept = {channel: values[channel] for channel in ("z", "velocity") if channel in values}
-        channels = {"x": 0 - values["y"], "y": values["x"], **kept, **levels}
+        channels = {"x": 0 - values["y"], "y": values["x"], **kept, **levels}  # 0 - y is never -0.0.
         notes += [*_axes_notes(values["x"]), *said]
     return recording_from_frames(
         numbers, counts, channels, units, name=name, frame_period=period, notes=[*messages.notes, *notes]
@@ -183,7 +182,7 @@ def _of_one_sensor(messages: Messages, sensor: str) -> Messages:
     )
 
 
-def _scan_starts(point_ids: NDArray[Any], stamps: Seconds) -> NDArray[np.intp]:
+def _scan_starts(point_ids: NDArray[Any], stamps: Times) -> NDArray[np.intp]:
     """The driver leaves out points beyond its angles, so a frame may begin with any `point_id`.
 
     If that is higher than the last one of the frame before, only the pause between them shows it.
@@ -194,7 +193,7 @@ def _scan_starts(point_ids: NDArray[Any], stamps: Seconds) -> NDArray[np.intp]:
 
 
 def _number_frames(
-    stamps: Seconds, received: Seconds, frame_period: float | None
+    stamps: Times, received: Times, frame_period: float | None
 ) -> tuple[NDArray[np.int64], float, list[Note]]:
     """Some drivers leave the stamp at 0, or put whole seconds or the radar's own clock in it."""
     for times in (stamps, received):
@@ -202,7 +201,9 @@ def _number_frames(
         if len(steps) and np.isfinite(steps).all() and np.mean(steps > 0) > 0.9:
             numbers, period = number_frames(times)
             if not isinstance(period, AssumedPeriod):
-                return (*number_frames(times, frame_period), []) if frame_period else (numbers, period, [])
+                if frame_period:
+                    numbers, period = number_frames(times, frame_period)
+                return numbers, period, []
     text = f"its times show no frame period, so {FRAME_PERIOD} s is assumed; `frame_period` can give it"
     notes = [Note(text, "no times")] if len(stamps) > 1 and not frame_period else []
     return np.arange(len(stamps)), frame_period or FRAME_PERIOD, notes

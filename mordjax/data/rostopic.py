@@ -1,10 +1,8 @@
 """ROS messages as `rostopic echo` and `ros2 topic echo` print them, in blocks or (with `-p`) in rows."""
 
-import gzip
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from mordjax.data.columns import feature_name, understand
 from mordjax.data.point_logs import check_size, check_text_size
 from mordjax.data.ros_messages import Cloud, CloudLayout, Messages, channel_fields, gather_clouds
 from mordjax.data.tables import Table
+from mordjax.data.text_blocks import open_bytes
 from mordjax.errors import MordjaxError
 from mordjax.recording import has_points
 from mordjax.recording.notes import Note
@@ -34,10 +33,6 @@ _HEADER_FIELD = re.compile(r"header_(seq|stamp|frame_id)")
 _SECONDS, _NANOSECONDS = ("secs", "sec"), ("nsecs", "nanosec")
 _KEY = re.compile(r"\b(\w+):[ \t]*['\"]?([^\r\n'\"]*)")
 _BYTE_LIST = bytes.maketrans(b"-[],", b"    ")
-
-
-def open_bytes(path: Path) -> BufferedIOBase:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def read_printed_messages(path: Path, top: bytes) -> Messages | None:

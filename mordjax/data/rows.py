@@ -10,9 +10,9 @@ from mordjax.data.feature_tables import clock_order
 from mordjax.data.framing import Mask, find_frames, hides_frames, timed_period
 from mordjax.data.tables import Table
 from mordjax.data.times import time_columns
-from mordjax.data.units import Values
 from mordjax.errors import MordjaxError
 from mordjax.recording import FRAME_PERIOD, PLANE
+from mordjax.recording.channels import Values
 from mordjax.recording.counters import Numbers, runs
 from mordjax.recording.frame_labels import RowLabels
 from mordjax.recording.log import EmptyRows

@@ -9,6 +9,7 @@ import numpy as np
 from mordjax.data.backgrounds import OTHER_FLOOR, has_other_floor
 from mordjax.data.dataset import Dataset, Entry
 from mordjax.data.findings import Finding, found, listing
+from mordjax.data.frames import counted
 from mordjax.recording import POSITION, RangeProfile, Recording
 from mordjax.recording.fields import BACKGROUND, yes_or_no
 from mordjax.recording.profile import MIN_COVERAGE, common_grid, coverage
@@ -101,7 +102,7 @@ def placement_findings(data: Dataset) -> Iterator[Finding]:
             by_count[len(entries)].append(label)
     for count, labels in sorted(by_count.items()):
         message = (
-            f"only {count} placement{'s' * (count > 1)} of {listing([repr(label) for label in labels])}: the "
+            f"only {counted(count, 'placement')} of {listing([repr(label) for label in labels])}: the "
             "frames of a thing at rest are nearly alike, so a recording is one sample; "
             f"record {ENOUGH_PLACEMENTS} or more of each class, and move and turn the thing between them"
         )
@@ -119,14 +120,13 @@ def is_at_rest(recording: Recording) -> bool:
     if not (recording.has_points and recording.offsets[-1]):
         return recording.profile is not None and _is_steady(recording.profile)
     channels, frame = recording.channels, np.repeat(np.arange(len(recording)), recording.counts)
-    if "velocity" in channels and len(np.unique(frame[channels["velocity"] != 0])) > _MOVING_SHARE * len(
-        recording
-    ):
+    moving = np.unique(frame[channels["velocity"] != 0]) if "velocity" in channels else ()
+    if len(moving) > _MOVING_SHARE * len(recording):
         return False
     distance = reduce(np.hypot, [channels[axis] for axis in POSITION if axis in channels])
-    cells = np.unique(np.rint(distance / _RANGE_CELL).astype(np.int64) * len(recording) + frame) // len(
-        recording
-    )
+    # Each range cell counts once in each frame.
+    pairs = np.unique(np.rint(distance / _RANGE_CELL).astype(np.int64) * len(recording) + frame)
+    cells = pairs // len(recording)
     frames_in_cell = np.bincount(cells)[cells]
     return bool(np.mean(2 * frames_in_cell > len(recording)) >= _STEADY_SHARE)
 

@@ -14,7 +14,7 @@ class Sides:
 
     def __init__(self, timeline: Timeline, train: Mask, test: Mask) -> None:
         self.timeline, self.dataset = timeline, timeline.dataset
-        self.trained, self.tested = self._rows(train), self._rows(test & timeline.labelled.astype(bool))
+        self.trained, self.tested = self._rows(train), self._rows(test & timeline.labelled)
 
     def shared_factors(self, excluded: Container[str | None]) -> list[str]:
         """The factors with a value on both sides. The people come first."""
@@ -51,7 +51,8 @@ class Sides:
         clusters = {row: cluster for cluster in self.dataset.overlaps.clusters for row in cluster}
         is_whole = set()
         while rows:
-            unit = clusters.get(row := rows.pop(), [row])
+            row = rows.pop()
+            unit = clusters.get(row, [row])
             rows.difference_update(unit)
             is_whole.add(all(held[self.timeline.span(member)].all() for member in unit))
         if all(is_whole):

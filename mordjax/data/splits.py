@@ -257,19 +257,20 @@ def check_source(timeline: Timeline, pair: Pair, split: Split) -> None:
             f"The source ({pair.source_name}) has {found}. "
             f"A recogniser needs at least two labelled classes.{fix}"
         )
-    taught = timeline.classes_at(split.source)
+    trained_on = timeline.classes_at(split.source)
     # Only a cross-validation has windows of the source's rows as a target that it does not train on.
     held_out = timeline.classes_at(split.target[timeline.frames_of(pair.source)[split.target]])
-    if missing := sorted(classes - taught - held_out):
+    if missing := sorted(classes - trained_on - held_out):
         entries = [entry for entry in labelled if missing[0] in entry.classes]
         raise MordjaxError(
             f"In {pair.source_name}, the class {missing[0]!r} has no {timeline.example_name} to train on. "
             f"{why_no_example(timeline, entries, is_test=False)}"
         )
-    if len(taught) < 2:
+    if len(trained_on) < 2:
         raise MordjaxError(
-            f"In {pair.source_name}, a fold holds out all of {listing(sorted(classes - taught))}, and leaves "
-            "fewer than two classes to train on. Record each class more often, or choose another --group."
+            f"In {pair.source_name}, a fold holds out all of {listing(sorted(classes - trained_on))}, "
+            "and leaves fewer than two classes to train on. Record each class more often, or choose another "
+            "--group."
         )
 
 

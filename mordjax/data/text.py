@@ -167,13 +167,10 @@ def _shortened(column: Any) -> Any:
 def _joined(parts: Sequence[Any]) -> Any:
     """One column from its part in each block, where it may have looked like another type."""
     kinds = {part.type for part in parts} - {pa.null()} or {pa.null()}
-    common = (
-        kinds.pop()
-        if len(kinds) == 1
-        else pa.float64()
-        if kinds == {pa.int64(), pa.float64()}
-        else pa.string()
-    )
+    if len(kinds) == 1:
+        common = kinds.pop()
+    else:
+        common = pa.float64() if kinds == {pa.int64(), pa.float64()} else pa.string()
     parts = [part if part.type == common else part.cast(common, safe=False) for part in parts]
     return pa.chunked_array([chunk for part in parts for chunk in part.chunks], common)
 

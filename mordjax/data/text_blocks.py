@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Iterator
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,16 @@ BLOCK_BYTES = 2**22
 _SPACE, _TAB, _NEWLINE, _RETURN = b" \t\n\r"
 
 
+def open_bytes(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def read_blocks(path: Path) -> Iterator[bytes]:
     """Valid UTF-8, from a file that may be gzipped. There is at least one block."""
     is_zipped, size = path.suffix.lower() == ".gz", path.stat().st_size
     limit = min(MAX_TABLE_BYTES, max(MAX_EXPANSION * size, MAX_TABLE_BYTES // 8))
     try:
-        with gzip.open(path) if is_zipped else path.open("rb") as file:
+        with open_bytes(path) as file:
             block = file.read(BLOCK_BYTES)
             while (file.tell() if is_zipped else size) <= limit:
                 more = file.read(BLOCK_BYTES) if len(block) >= BLOCK_BYTES else b""

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +12,9 @@ from mordjax.data.columns import BINS, understand_in_points
 from mordjax.data.polar import ANGLES, DEGREES, POLAR, RADIANS, to_cartesian
 from mordjax.errors import MordjaxError
 from mordjax.recording import POSITION, UNITS
+from mordjax.recording.channels import Values
+from mordjax.recording.counters import runs
 from mordjax.recording.notes import Note
-
-Values = NDArray[np.floating[Any]]
 
 TENTHS = "0.1dB"
 GUESSES = {"snr": TENTHS, "noise": TENTHS, "velocity": BINS}
@@ -63,8 +62,8 @@ def frame_share(mask: NDArray[np.bool_], frame: NDArray[np.int64]) -> float:
     """The share of points in `mask`, weighing frames alike: a garbled one can hold thousands of points."""
     if not len(frame):
         return 0.0
-    starts = np.flatnonzero(np.r_[True, frame[1:] != frame[:-1]])
-    return float(np.mean(np.add.reduceat(mask, starts, dtype=np.int64) / np.diff(starts, append=len(frame))))
+    starts, sizes = runs(frame)
+    return float(np.mean(np.add.reduceat(mask, starts, dtype=np.int64) / sizes))
 
 
 def to_standard_units(

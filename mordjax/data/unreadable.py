@@ -2,18 +2,18 @@
 
 import re
 
+from mordjax.capture.packets import MAGIC
+
 _AS_TABLE = "Save its points as a CSV table with the columns frame, x, y and z."
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".log", ".yaml", ".yml", ".gz")
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".ods")
 """These are zip archives."""
-_MAGIC = (2, 1, 4, 3, 6, 5, 8, 7)
-"""The bytes that begin each of TI's packets."""
 
 
 def _spelt_out(digits: str, gap: str, any_byte: str) -> str:
     """The magic word, and then more bytes in the same form. A table may have a column with the word alone."""
-    return gap.join(digits.format(byte) for byte in _MAGIC) + f"(?:{gap}{any_byte}){{16}}"
+    return gap.join(digits.format(byte) for byte in MAGIC) + f"(?:{gap}{any_byte}){{16}}"
 
 
 # A dump may begin each line with an offset, and end it with the same bytes as characters.
@@ -59,7 +59,7 @@ _MISNAMED = {
     rb"\ASQLite format 3": ("an SQLite database, as a ROS 2 bag has", ".db3"),
     rb"(?m)^point_(id|step): \d|field\.point_(id|step)": ("the text of ROS messages", *TEXT_SUFFIXES),
     rb'"frameData":': ("a replay of TI's visualizer", ".json"),
-    re.escape(bytes(_MAGIC)): ("a raw capture of TI's packets", ".dat", ".bin"),
+    re.escape(MAGIC): ("a raw capture of TI's packets", ".dat", ".bin"),
 }
 """Kinds that are read, but only under these suffixes."""
 

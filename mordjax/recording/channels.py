@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Values = NDArray[np.floating[Any]]
+
 POSITION = ("x", "y", "z")
 PLANE = ("x", "y")
 """What every point has. A radar with no elevation has no z."""
@@ -33,14 +35,20 @@ def has_points(channels: Container[str]) -> bool:
     return "x" in channels and "y" in channels
 
 
-def at_origin(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_] | np.bool_:
+def ratio_channels(ratio: Values) -> dict[str, Values]:
+    """The tracking firmware's SNR, a power ratio: in dB, and as `intensity`, which stored models read."""
+    with np.errstate(all="ignore"):  # A ratio of 0 has no logarithm, and is no reason to lose the point.
+        return {"snr": np.clip(10 * np.log10(ratio), *LIMITS["snr"]), "intensity": ratio}
+
+
+def at_origin(channels: Mapping[str, Values]) -> NDArray[np.bool_] | np.bool_:
     """Which points lie inside the antenna, as zeroed bytes and rows of padding do."""
     if not has_points(channels):
         return np.False_
     return (channels["x"] == 0) & (channels["y"] == 0) & (channels.get("z", 0) == 0)
 
 
-def possible_points(channels: Mapping[str, NDArray[np.floating[Any]]]) -> NDArray[np.bool_]:
+def possible_points(channels: Mapping[str, Values]) -> NDArray[np.bool_]:
     """Which points are finite in every channel, inside `LIMITS`, and at some distance from the radar."""
     bounds = ((values, *LIMITS.get(name, _FEATURE_LIMITS)) for name, values in channels.items())
     within = np.logical_and.reduce([(values >= low) & (values <= high) for values, low, high in bounds])

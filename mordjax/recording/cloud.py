@@ -218,10 +218,8 @@ class Recording:
         except MordjaxError as error:
             raise MordjaxError(f"{self.name}: {error}") from None
         before, begin, stop = log.held_ticks.searchsorted((extent[0], first, last + 1)).tolist()
-        frames, offsets = (
-            slice(begin - before, stop - before),
-            self.offsets[begin - before : stop - before + 1],
-        )
+        frames = slice(begin - before, stop - before)
+        offsets = self.offsets[frames.start : frames.stop + 1]
         points = slice(int(offsets[0]), int(offsets[-1]))
         name, stretch = describe_stretch(log, self.file, first, last, self._file_id)
         return type(self)(

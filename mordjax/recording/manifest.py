@@ -18,7 +18,6 @@ from mordjax.recording.fields import (
     names_bag,
     yes_or_no,
 )
-from mordjax.recording.manifest_file import MANIFEST_NAME as MANIFEST_NAME
 from mordjax.recording.manifest_file import (
     Sheet,
     cell_name,
@@ -148,16 +147,14 @@ def _checked_cells(path: Path, sheet: Sheet, names: list[str]) -> list[tuple[int
             continue
         values = blank.copy()
         for name, checked, cell in zip(names, known, cells, strict=False):
-            if name and cell not in checked:
+            if not name:
+                continue
+            if cell not in checked:
                 text = plain_cell(cell.strip())
-                is_plain = text.isascii() and text.isdecimal()
-                checked[cell] = (
-                    text
-                    if is_plain
-                    else checked_value(f"{path}, line {line}", name, text, sheet.decimal_mark)
-                )
-            if name:
-                values[name] = checked[cell]
+                if not (text.isascii() and text.isdecimal()):
+                    text = checked_value(f"{path}, line {line}", name, text, sheet.decimal_mark)
+                checked[cell] = text
+            values[name] = checked[cell]
         rows.append((line, values))
     return rows
 

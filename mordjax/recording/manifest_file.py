@@ -11,10 +11,7 @@ from pathlib import Path
 
 from mordjax.errors import MordjaxError
 from mordjax.files import plain_cell, safe_cell
-from mordjax.recording.fields import (
-    DECIMAL_COMMA,
-    column_name,
-)
+from mordjax.recording.fields import DECIMAL_COMMA, column_name
 from mordjax.recording.sheet import MAX_TITLE_ROWS, find_row, spelling_key
 from mordjax.recording.workbook import WORKBOOK_SUFFIXES, is_workbook, read_sheets
 

@@ -24,6 +24,11 @@ class Scene(NamedTuple):
     """The model's, if there is one."""
     novelty_threshold: float = np.inf
 
+    @property
+    def lanes(self) -> list[str]:
+        """The rows of the timeline."""
+        return (["label"] if self.labels else []) + (["answer", "event"] if self.classes else [])
+
     def with_background(self, background: Recording | None) -> "Scene":
         profile = background.with_empty_frames().profile if background is not None else None
         return self._replace(

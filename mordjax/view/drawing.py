@@ -87,7 +87,7 @@ class Drawing:
         self._style("counts", rr.SeriesLines(names=["points", "lost frames"], colors=[WHITE, RED]))
         names = list(dict.fromkeys([*scene.classes, *scene.labels]))
         colours = [_class_colour(index) for index in range(len(names))]
-        for lane in ("label",) * bool(scene.labels) + ("answer", "event") * bool(scene.classes):
+        for lane in scene.lanes:
             self._style(
                 f"lanes/{lane}", rr.StateConfiguration(values=[*names, "unknown"], colors=[*colours, GREY])
             )

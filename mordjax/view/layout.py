@@ -197,7 +197,7 @@ class Layout(NamedTuple):
                 (plot("Probability", "probability", axis_y=rrb.ScalarAxis(range=(-0.05, 1.05))), 3.3),
                 (plot("Novelty", "novelty"), 2),
             ]
-        if lanes := bool(self.scene.labels) + 2 * bool(self.scene.classes):
+        if lanes := len(self.scene.lanes):
             both = (
                 rrb.StateTimelineView(name="Timeline", origin="lanes", time_view=axis),
                 rrb.TextLogView(name="Start and end", origin="spans"),

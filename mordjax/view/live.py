@@ -21,7 +21,7 @@ from mordjax.view.follower import FrameFollower
 from mordjax.view.program import (
     MEMORY_LIMIT,
     VIEWER,
-    last_words,
+    failure_reason,
     require_rerun,
     save_drawings,
     start_in_background,
@@ -98,7 +98,7 @@ class LiveView:
             if viewer_code:
                 self.failure = viewer_failure(self._viewer_log)
             elif viewer_code is None and worker_code:
-                self.failure = f"Drawing failed: {last_words(self._worker_log)}."
+                self.failure = f"Drawing failed: {failure_reason(self._worker_log)}."
             elif viewer_code is None and (skipped := self._added - self._sent):
                 self.notes.append(f"the view was too slow, and leaves out {skipped:,} frames")
             if self._save and self.failure:
@@ -112,12 +112,12 @@ class LiveView:
         self._spans.extend(content.spans)
         self._added += len(content.frames)
 
-    def _end_worker(self, patience: float | None) -> int | None:
+    def _end_worker(self, timeout: float | None) -> int | None:
         """Its exit code, or None if it had to be stopped."""
         self._ending.set()
         try:
             is_watched = self._sender and not (self._viewer and self._viewer.poll() is not None)
-            return self._worker.wait(patience) if is_watched else None
+            return self._worker.wait(timeout) if is_watched else None
         except subprocess.TimeoutExpired:
             return None
         finally:

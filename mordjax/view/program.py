@@ -51,7 +51,7 @@ def start_in_background(*arguments: str, **options: Any) -> subprocess.Popen[byt
     return start_module(*arguments, start_new_session=True, **options)
 
 
-def last_words(log: IO[bytes]) -> str:
+def failure_reason(log: IO[bytes]) -> str:
     """Why a program failed, from its standard error."""
     log.seek(0)
     lines = [line for line in log.read().decode(errors="replace").splitlines() if line.strip()]
@@ -59,7 +59,7 @@ def last_words(log: IO[bytes]) -> str:
 
 
 def viewer_failure(log: IO[bytes]) -> str:
-    return f"The viewer stopped: {last_words(log)}. With no screen, use mordjax view --save OUT.rrd."
+    return f"The viewer stopped: {failure_reason(log)}. With no screen, use mordjax view --save OUT.rrd."
 
 
 def save_drawings(drawings: IO[bytes], path: Path) -> None:
@@ -67,7 +67,7 @@ def save_drawings(drawings: IO[bytes], path: Path) -> None:
     drawings.seek(0)
     with replacing(path) as temporary, TemporaryFile() as log:
         if start_module("rerun_cli", "rrd", "merge", "-o", temporary, stdin=drawings, stderr=log).wait():
-            raise MordjaxError(f"{path} could not be written: {last_words(log)}.")
+            raise MordjaxError(f"{path} could not be written: {failure_reason(log)}.")
 
 
 def open_viewer(drawings: IO[bytes]) -> None:

@@ -165,7 +165,7 @@ def test_each_person_is_held_out_in_turn_even_with_a_class_of_their_own():
 
 def test_people_who_are_the_classes_are_held_out_only_on_request():
     timeline = Timeline(rows("aabb", subject="1122", room="1111"), 4)
-    assert "would leave its classes untaught" in CrossValidator(timeline).describe()
+    assert "would leave its classes out of training" in CrossValidator(timeline).describe()
     with pytest.raises(MordjaxError, match="fewer than two classes"):
         check_source(timeline, everything(timeline), splits(timeline, group="subject")[0])
     with pytest.raises(MordjaxError, match="at least two"):
