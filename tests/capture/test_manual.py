@@ -47,26 +47,34 @@ def test_the_python_example(plugged_in, frames, capsys):
     assert (printed[0], printed[7], len(printed)) == ("35 ()", "7 0", 11)
 
 
-@pytest.mark.posix
-def test_virtual_captures_make_a_dataset_to_study_and_to_recognise(tmp_path):
+def run_in_bash(script):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    script = example("for height") + example("mordjax study").strip() + " --steps 5 --no-ceiling"
-    # `live` runs until it has named an object. It takes `kill` as Ctrl-C, which a script's jobs ignore.
-    *before, live = example("mordjax live").splitlines()
-    script += (
-        "\n"
-        + "\n".join(before).replace("--out model", "--out model --method mlp --window 5")
-        + f"""
-        radar=$!; {live} > live.txt & live=$!
-        until grep -q % live.txt; do kill -0 $live; sleep 0.1; done
-        kill $live; wait $live; kill $radar; wait"""
-    )
-    with subprocess.Popen(["bash", "-ec", script], cwd=tmp_path, env=env, process_group=0) as shell:
+    with subprocess.Popen(["bash", "-ec", script], env=env, process_group=0) as shell:
         try:
             assert shell.wait(300) == 0
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)  # Virtual radars included.
+
+
+@pytest.mark.posix
+def test_virtual_captures_make_a_dataset_to_study_and_to_recognise(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    *loop, inspect = example("for height").splitlines()
+    train, *start_radar, live = example("mordjax live").splitlines()
+    study = example("mordjax study").replace("cnn", "mlp") + " --steps 5 --no-ceiling --window 5"
+    run_in_bash("\n".join(loop).replace("--seconds 1", "--seconds 0.5"))
+    # Commands that need no shell run in this process, which has JAX loaded already.
+    for command in (inspect, study, f"{train} --method mlp --window 5"):
+        assert invoke(*shlex.split(command)[1:]).exit_code == 0
+    # `live` runs until it has named an object. It takes `kill` as Ctrl-C, which a script's jobs ignore.
+    run_in_bash(
+        "\n".join(start_radar)
+        + f"""
+        radar=$!; {live} > live.txt & live=$!
+        until grep -q % live.txt; do kill -0 $live; sleep 0.1; done
+        kill $live; wait $live; kill $radar; wait"""
+    )
     data = load_dataset(tmp_path / "lab")
     assert (data.classes, data.values("height"), data.simulated) == (("dime", "wood"), ("7", "53"), True)
     assert all(len(entry.recording.segments) == 1 for entry in data.entries)

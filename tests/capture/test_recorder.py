@@ -49,8 +49,9 @@ def test_a_recording_is_the_raw_bytes_a_sidecar_and_a_row(tmp_path, frames, cfg)
 
 
 def test_a_simulated_scene_has_its_own_period_at_any_speed(tmp_path, frames, monkeypatch):
-    monkeypatch.setattr("mordjax.capture.sidecar.TIMED_SECONDS", 0.5)
-    path = record(tmp_path, frames, None, seconds=2.3, speed=10, simulated=True)
+    monkeypatch.setattr("mordjax.capture.sidecar.TIMED_SECONDS", 0.05)
+    monkeypatch.setattr("mordjax.capture.sidecar.MARK_SECONDS", 0.05)
+    path = record(tmp_path, frames, None, seconds=0.4, speed=10, simulated=True)
     assert read_capture(path).frame_period == 0.1
 
 

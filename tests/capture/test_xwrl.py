@@ -71,6 +71,7 @@ def test_a_board_left_in_low_power_is_named_and_heard_on_its_cli_port(frames, xw
         )
         with pytest.raises(MordjaxError, match=r"lowPowerCfg 1.*Reset"), open_radar(xwrl(), timeout=0.7):
             pass
+        monkeypatch.setattr("mordjax.capture.search.SILENT_SECONDS", 0.1)
         with open_radar(timeout=4) as radar:
             assert next(radar.frames()) and radar.port.port == virtual.cli_port
 

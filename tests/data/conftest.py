@@ -1,7 +1,16 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
+from mordjax import load_dataset
 from mordjax.recording import Recording
+
+
+@pytest.fixture(scope="session")
+def load_real(real_data):
+    """A public dataset, which is read only once."""
+    return cache(lambda name: load_dataset(real_data / name))
 
 
 @pytest.fixture

@@ -143,8 +143,8 @@ def test_other_classes_may_have_other_levels(make_recording):
 
 
 @pytest.mark.parametrize("name", ["mtranssee/surroundings.csv", "mars", "objects", "exercise"])
-def test_new_rooms_distances_and_people_in_real_data_are_no_problem(real_data, name):
-    data = load_dataset(real_data / name)
+def test_new_rooms_distances_and_people_in_real_data_are_no_problem(load_real, name):
+    data = load_real(name)
     assert [finding.kind for finding in audit(data, window=10) if finding.is_problem] == ["placements"] * (
         name == "objects"
     )

@@ -121,5 +121,5 @@ def test_copies_and_overlaps_share_their_empty_frames():
 
 
 @pytest.mark.parametrize("name", ["exercise", "objects", "assembly"])
-def test_real_data_needs_no_empty_frames(real_data, name):
-    assert not needs_empty_frames(load_dataset(real_data / name))
+def test_real_data_needs_no_empty_frames(load_real, name):
+    assert not needs_empty_frames(load_real(name))

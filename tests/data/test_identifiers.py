@@ -77,8 +77,8 @@ def test_recordings_marked_test_have_no_say():
 
 
 @pytest.mark.parametrize(("name", "count"), [("liquids", 48), ("materials", 73), ("sites", 256)])
-def test_real_features_all_stay(real_data, name, count):
-    data = load_dataset(real_data / name)
+def test_real_features_all_stay(load_real, name, count):
+    data = load_real(name)
     assert (len(data.channels), giveaways(data)) == (count, [])
 
 

@@ -87,12 +87,12 @@ def test_loading_imports_neither_pandas_nor_jax(tmp_path, make_recording):
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
 
 
-def test_real_datasets(real_data):
-    data = load_dataset(real_data / "mtranssee")
+def test_real_datasets(real_data, load_real):
+    data = load_real("mtranssee")
     assert (len(data), data.channels) == (480, ("x", "y", "z", "velocity", "intensity"))
     assert sum((np.diff(entry.recording.frame_numbers) < 0).any() for entry in data.entries) == 132
     for entry in data.where(ambience="clear", subject=3, distance=1.2).entries:
         lines = (real_data / "mtranssee" / entry.recording.name).read_text().splitlines()
         expected = np.loadtxt([line for line in lines if line[:1].isdigit()], np.float32, delimiter=",")
         np.testing.assert_array_equal(np.column_stack([*entry.recording.channels.values()]), expected[:, 2:])
-    assert len(load_dataset(real_data / "mars").classes) == 10
+    assert len(load_real("mars").classes) == 10

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mordjax import MordjaxError, Recording, load_dataset, read_recording
+from mordjax import MordjaxError, Recording, read_recording
 from mordjax.capture import encode_frame
 from mordjax.recording.notes import of_kind
 
@@ -119,8 +119,8 @@ def test_a_capture_keeps_its_arrival_order(tmp_path):
     assert frames(read_recording(tmp_path / "a.dat"))[0][0] == 109
 
 
-def test_real_files_sorted_by_intensity(real_data):
-    data = load_dataset(real_data / "mtranssee" / "distance.csv").where(distance=1.2)
+def test_real_files_sorted_by_intensity(real_data, load_real):
+    data = load_real("mtranssee/distance.csv").where(distance=1.2)
     tested = [entry.recording for entry in data.entries if entry.split == "test"]
     assert len(tested) == 20
     for recording in tested:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mordjax import Dataset, Entry, Recording, load_dataset
+from mordjax import Dataset, Entry, Recording
 from mordjax.data import Splitter, Timeline, audit, covered_frames
 from mordjax.data.auditing import mismatch_notes
 from mordjax.data.holdout import with_copies
@@ -88,8 +88,8 @@ def test_takes_of_one_steady_movement_are_no_copies():
 
 
 @pytest.mark.parametrize("name", ["objects", "exercise", "mars"])
-def test_real_recordings_do_not_overlap(real_data, name):
-    assert load_dataset(real_data / name).overlaps.frame_ids == {}
+def test_real_recordings_do_not_overlap(load_real, name):
+    assert load_real(name).overlaps.frame_ids == {}
 
 
 @pytest.mark.parametrize("fold", [None, 0, 1, 2])
@@ -125,8 +125,8 @@ def test_a_cut_of_a_recording_marked_test_is_not_trained_on():
 
 
 @pytest.mark.parametrize("factors", [[], ["subject"]])
-def test_copies_of_real_recordings_leave_the_split_as_it_was(real_data, factors):
-    entries = load_dataset(real_data / "mars").entries
+def test_copies_of_real_recordings_leave_the_split_as_it_was(load_real, factors):
+    entries = load_real("mars").entries
     entries = [replace(entry, factors={name: entry.factors[name] for name in factors}) for entry in entries]
     copies = [Entry(copy_of(entry.recording, slice(1, None)), entry.label) for entry in entries]
     sides = []

@@ -186,12 +186,12 @@ def test_few_placements_of_a_thing_at_rest_are_reported(make_recording):
         assert ("placements", True) not in kinds(dataset(moving))
 
 
-def test_the_real_profile_tables(real_data):
-    materials, sites = (load_dataset(real_data / name) for name in ("materials", "sites"))
+def test_the_real_profile_tables(load_real):
+    materials, sites = (load_real(name) for name in ("materials", "sites"))
     assert (len(materials.profile_ranges), materials.has_backgrounds) == (73, False)
     assert sites.profile_ranges[[1, -1]] == pytest.approx([0.0237, 6.0417])
     assert (len(sites), sites.factors, len(sites.channels)) == (45, ("site", "distance"), 256)
     assert all(
         e.recording.background.name.startswith(f"site{e.factors['site']}_empty") for e in sites.entries
     )
-    assert "placements" not in {finding.kind for finding in audit(load_dataset(real_data / "mars"))}
+    assert "placements" not in {finding.kind for finding in audit(load_real("mars"))}

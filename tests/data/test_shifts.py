@@ -76,8 +76,8 @@ def test_the_sample_is_bounded_and_holds_every_recording(monkeypatch):
     assert separate_examples(Timeline(swings(), 10), range(27)).recording.tolist() == [*range(27)]
 
 
-def test_real_recordings_with_a_planted_fault(real_data):
-    data = mj.load_dataset(real_data / "mars")
+def test_real_recordings_with_a_planted_fault(load_real):
+    data = load_real("mars")
     assert not any(shift.mirrored or shift.ratio > 1 for shift in ranking(data, "subject", 40))
     for channel in data.channels:
         assert ranking(planted(data, channel, subject=2), "subject", 40)[0].name == channel
@@ -93,6 +93,6 @@ def test_people_who_stand_a_little_apart_are_no_mirror():
     assert first.name == "x" and not first.mirrored
 
 
-def test_real_recordings_of_few_points_show_no_mirror(real_data):
-    data = mj.load_dataset(real_data / "exercise")
+def test_real_recordings_of_few_points_show_no_mirror(load_real):
+    data = load_real("exercise")
     assert not any(s.mirrored for window in (10, 20, "clip") for s in ranking(data, "subject", window))

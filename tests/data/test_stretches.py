@@ -276,8 +276,8 @@ def test_inspect_counts_clips_and_draws_points_with_no_z():
     assert Path("inspection/points-all.png").exists()
 
 
-def test_real_clips_frame_labels_and_a_radar_with_no_elevation(real_data):
-    gestures, assembly = load_dataset(real_data / "gestures2d"), load_dataset(real_data / "assembly")
+def test_real_clips_frame_labels_and_a_radar_with_no_elevation(real_data, load_real):
+    gestures, assembly = load_real("gestures2d"), load_real("assembly")
     assert (len(gestures), gestures.channels) == (7702, ("x", "y", "velocity", "intensity"))
     assert (choose_window(gestures)[0], audit(gestures, CLIP)) == (CLIP, [])
     assert tally_by_class(Timeline(assembly, 8), [0])["box2"].frames == 378
