@@ -6,6 +6,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from flax.serialization import from_state_dict, to_state_dict
 
 from mordjax.adaptation import SourceStats
 from mordjax.classifier.confidence import Novelty, Version1Novelty
@@ -130,8 +131,9 @@ def rebuild(
     blank = blank_network(recogniser, featurizer, described["window"])
     if described["version"] == 1:
         described, tree = _from_version_1(described, tree, blank.params)
-    weights = tree["params"], tree.get("state", {})
-    if jax.tree.map(np.shape, (blank.params, blank.state)) != jax.tree.map(np.shape, weights):
+    wanted = {"params": blank.params, "state": blank.state}
+    stored = {part: tree.get(part, {}) for part in wanted}
+    if jax.tree.map(np.shape, to_state_dict(wanted)) != jax.tree.map(np.shape, stored):
         raise MordjaxError("its weights do not fit its encoder and classes. Restore them, or train it again.")
     scaler = Scaler._make(np.array([described["scaling"][name] for name in Scaler._fields], np.float32))
     source = tree["source"] | {"scaler": Scaler(**tree["source"]["scaler"])}
@@ -139,7 +141,7 @@ def rebuild(
     return Predictor(
         classes,
         featurizer,
-        replace(blank, params=weights[0], state=weights[1], scaler=scaler),
+        replace(blank, scaler=scaler, **from_state_dict(wanted, stored)),
         Memento(SourceStats(**source), origin),
         NOVELTIES[described["novelty"]](**tree["novelty"]),
         _frame_period(described),

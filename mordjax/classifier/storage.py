@@ -1,7 +1,7 @@
 """A model's folder: `model.json`, and the Orbax checkpoint that it names.
 
 Replacing `model.json` is the one step that turns the old model into the new, so a crash leaves one of them.
-Orbax only ever sees a scratch copy: it reads a path as a pattern, and loses the weights under `run [1]/`.
+Orbax writes to a scratch folder: it reads a path as a pattern, and loses the weights under `run [1]/`.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from flax.traverse_util import unflatten_dict
 
 from mordjax.classifier.description import FORMAT, VERSION, arrays, describe, rebuild
 from mordjax.classifier.predictor import PathLike, Predictor
@@ -82,7 +83,7 @@ def _write(model: Predictor, path: Path) -> None:
     described, tree, weights = describe(model), arrays(model), f"weights-{secrets.token_hex(6)}"
     with FileLock(path / LOCK):
         _write_arrays(tree, path / weights)
-        described |= {"weights": weights, "checksum": _checksum(described, path / weights)}
+        described |= {"weights": weights, "checksum": _checksum(described, _checkpoint_files(path / weights))}
         write_atomically(path / DESCRIPTION, json.dumps(described, indent=1, ensure_ascii=False) + "\n")
         for old in path.iterdir():
             if _OURS.fullmatch(old.name) and old.name != weights:
@@ -96,26 +97,30 @@ def read_model(folder: PathLike, encoder: nn.Module | None, featurizer: Featuriz
     try:
         if not _WEIGHTS.fullmatch(described["weights"]):
             raise ValueError("the name of its weights")
-        weights = path.resolve() / described["weights"]
-        if _checksum(described, weights) != described["checksum"]:
+        files = _checkpoint_files(path / described["weights"])
+        if _checksum(described, files) != described["checksum"]:
             raise ValueError("its weights or scaling do not match their checksum")
-        return rebuild(described, _read_arrays(weights), encoder, featurizer)
+        return rebuild(described, _read_arrays(files), encoder, featurizer)
     except MordjaxError as error:
         raise MordjaxError(f"{path}: {error}") from None
-    except OSError:  # Such as no room for the scratch copy, which is no fault of the model's.
+    except OSError:  # Such as a file that may not be read, which is no damage.
         raise
-    except Exception as error:  # Orbax and TensorStore raise many kinds, the plain one included.
+    except Exception as error:  # An edited description can fail in any way.
         raise _damaged(path, error) from error
 
 
-def _checksum(described: dict[str, Any], weights: Path) -> str:
-    """Covers the numbers that decide an answer, and keeps damaged files from Orbax. Names may be edited."""
+def _checkpoint_files(folder: Path) -> dict[str, bytes]:
+    """Not a file manager's litter, nor Orbax's one text file, whose line ends a copy may change."""
+    files = (file for file in folder.rglob("[!.]*") if file.is_file() and file.suffix in ("", ".ocdbt"))
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def _checksum(described: dict[str, Any], files: dict[str, bytes]) -> str:
+    """Covers the numbers that decide an answer, so that no damaged file is parsed. Names may be edited."""
     numbers = described["window"], described["temperature"], *map(described["scaling"].get, Scaler._fields)
     digest = hashlib.sha256(np.hstack(numbers).astype("<f4").tobytes())
-    # Not a file manager's litter, nor Orbax's one text file, whose line ends a copy may change.
-    files = (file for file in weights.rglob("[!.]*") if file.is_file() and file.suffix in ("", ".ocdbt"))
-    for file in sorted(files, key=Path.as_posix):
-        digest.update(file.read_bytes())
+    for name in sorted(files):
+        digest.update(files[name])
     return digest.hexdigest()
 
 
@@ -131,13 +136,26 @@ def _write_arrays(tree: dict[str, Any], path: Path) -> None:
             write_atomically(path / file.relative_to(copy), file.read_bytes())
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
-    from orbax.checkpoint import StandardCheckpointer
+def _read_arrays(files: dict[str, bytes]) -> dict[str, Any]:
+    """By TensorStore, in which Orbax keeps the arrays. Importing Orbax would take far longer than this."""
+    import tensorstore as ts
 
-    with TemporaryDirectory() as scratch, StandardCheckpointer() as checkpointer:
-        copy = shutil.copytree(path, Path(scratch, "weights").resolve())
-        stored = checkpointer.metadata(copy).item_metadata.tree
-        return checkpointer.restore(copy, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), stored))
+    context, metadata = ts.Context(), json.loads(files["_METADATA"])
+    memory = ts.KvStore.open("memory://", context=context).result()
+    for name, content in files.items():
+        memory[name] = content
+    driver = "zarr3" if metadata["use_zarr3"] else "zarr"
+
+    def read(keys: tuple[str, ...]) -> Any:
+        store = {"driver": "ocdbt", "base": "memory://", "path": ".".join(keys)}
+        return ts.open({"driver": driver, "kvstore": store}, context=context).result().read().result()
+
+    found = {}
+    for leaf in metadata["tree_metadata"].values():
+        keys = tuple(part["key"] for part in leaf["key_metadata"])
+        is_empty = leaf["value_metadata"]["skip_deserialize"]
+        found[keys] = {} if is_empty else read(keys)
+    return unflatten_dict(found)
 
 
 def _read_description(path: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -158,7 +159,8 @@ class Mean(nn.Module):
 
     @nn.compact
     def __call__(self, windows):
-        return nn.Dense(self.width)(windows.mean(axis=1))
+        gain, (offset,) = self.param("in.sequences", lambda _: [jnp.ones(()), (jnp.zeros(1),)])
+        return gain * nn.Dense(self.width)(windows.mean(axis=1)) + offset
 
 
 def test_an_encoder_of_ones_own_is_passed_in(cnn, record, tmp_path):
