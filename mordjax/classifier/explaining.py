@@ -60,7 +60,7 @@ def explain(model: Predictor, recording: Recording, label: object | None) -> Exp
     recording = resample(recording, model.frame_period)
     timeline = Timeline(Dataset((Entry(recording).without_labels(),)), model.window)
     frames, window, network = featurize(model.featurizer, [recording]), model.network.window, model.network
-    weights = jax.device_put(({"params": network.params, **network.state}, network.scaler))
+    weights = jax.device_put((network.variables, network.scaler))
     program = get_program(_log_odds, network.recogniser, options=FAST_COMPILE_OPTIONS)
     log_odds = partial(program, *weights, np.float32(model.temperature), np.int32(position))
 

@@ -5,43 +5,28 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 
-from mordjax.classifier.confidence import Novelty, softmax
 from mordjax.classifier.events import Event, Span, empty_scene_of
-from mordjax.classifier.predictions import UNKNOWN
+from mordjax.classifier.frame_programs import FramePrograms, Recognition
 from mordjax.classifier.predictor import Predictor
 from mordjax.errors import DataWarning
-from mordjax.features import ClipFeatures, Featurizer, Scaler, require_channels
+from mordjax.features import ClipFeatures, require_channels
 from mordjax.features.blocks import Features
-from mordjax.features.clips import frame_featurizer
 from mordjax.features.windows import resampled
-from mordjax.models import Recogniser
 from mordjax.recording import MAX_FRAME_POINTS, Frame, RangeProfile, Recording, starts_segment
-from mordjax.runtime import get_program, setup
+from mordjax.recording.channels import possible_points
 
 NAME = "The stream"
-POINT_CAPACITIES = (128, 1_024, MAX_FRAME_POINTS)
-"""A frame is padded to the first of these that holds it. Each has its program, compiled in advance."""
 NO_LEVELS = np.zeros(0, np.float32)
 GARBLED_FRAMES = 10
 ENOUGH_POINTS = 40
 """The first frames are compared with the training data once they hold this many."""
 CHECKED_FRAMES, CHECK_INTERVAL = 100, 300
 """From then on, the latest frames are compared at intervals, both counted in frames with points."""
-
-
-class Recognition(NamedTuple):
-    """The model's answer for one window or clip, and the scores behind it."""
-
-    label: str
-    confidence: float
-    probabilities: Features
-    novelty: float
 
 
 class _Seen(NamedTuple):
@@ -51,7 +36,8 @@ class _Seen(NamedTuple):
     step: int
     points: Features
     levels: Features
-    features: Features
+    features: Array
+    """Of the window that ends with it; for a model of clips, of this frame alone."""
 
 
 class FrameBuffer:
@@ -65,37 +51,19 @@ class FrameBuffer:
         size: int,
         background: Recording | None,
     ) -> None:
-        setup()
-        self.model, self.frame_period, self._threshold = model, frame_period, model.threshold(reject)
+        self.model, self.frame_period = model, frame_period
         self.radar_period = frame_period
         """It differs from `frame_period` where the frames were resampled on their way here."""
         self.notes: dict[str, str] = {}
-        network, inner = model.network, frame_featurizer(model.featurizer)
         self._frames: deque[_Seen] = deque(maxlen=size)
         self._recent: deque[Features] = deque(maxlen=CHECKED_FRAMES)
-        self.kept = self._unbroken = self._lacking = self._lacking_profile = self._checks = (
-            self._unchecked
-        ) = 0
+        self.kept = self._unbroken = 0
+        self._lacking = self._lacking_profile = 0
+        self._checks = self._unchecked = 0
         self._profile, self._background = model.profile_features, background
-        self._empty_levels = (
-            self._profile.background_of(background, "the radar") if self._profile else NO_LEVELS
-        )
         self._empty_scene = empty_scene_of(model.featurizer, background)
-
-        variables = {"params": network.params, **network.state}
-        self._weights = jax.device_put(
-            (variables, network.scaler, model.novelty, np.float32(model.temperature))
-        )
-        describe, profiles = get_program(_describe, inner), np.stack([self._empty_levels] * 3)
-        compiling = [
-            describe.compile(
-                np.zeros((len(model.channels), size), np.float32), profiles, *np.zeros(2, np.int32)
-            )
-            for size in POINT_CAPACITIES[: None if model.channels else 1]
-        ]
-        window = np.zeros((network.window, *model.featurizer.shape), np.float32)
-        self._judge = get_program(_judge, network.recogniser).compile(*self._weights, window).result()
-        self._describers = [future.result() for future in compiling]
+        empty_levels = self._profile.background_of(background, "the radar") if self._profile else NO_LEVELS
+        self._programs = FramePrograms(model, reject, empty_levels)
 
     def add(self, frame: Frame) -> tuple[int, bool]:
         """Keep a frame's features. Gives its `activity`, and whether it was kept."""
@@ -106,7 +74,9 @@ class FrameBuffer:
         if starts_segment(step, self.frame_period):
             step = self._unbroken = 0
         levels = self._levels(frame, points)
-        features = self._features(points, levels, self._frames[-1].levels if step else levels, step)
+        last = self._frames[-1] if step else None
+        earlier, before = (last.features, last.levels) if last else (self._programs.blank, levels)
+        features = self._programs.append(earlier, points, levels, before, step)
         self._frames.append(_Seen(number, step, points, levels, features))
         self.kept, self._unbroken = self.kept + 1, self._unbroken + 1
         if points.size or not self.model.channels:
@@ -117,11 +87,9 @@ class FrameBuffer:
 
     def recognise_window(self) -> Recognition | None:
         """Of the latest window; None until one is full."""
-        window = self.model.network.window
-        if self._unbroken < window:
+        if self._unbroken < self.model.network.window:
             return None
-        latest = islice(self._frames, len(self._frames) - window, None)
-        return self._recognise(np.array([seen.features for seen in latest]))
+        return self._programs.recognise(self._frames[-1].features)
 
     def recognise_clip(self, span: Span) -> tuple[Event, Recognition]:
         """`span` counts the frames that were kept."""
@@ -130,19 +98,11 @@ class FrameBuffer:
         assert isinstance(featurizer, ClipFeatures)
         first, *rest = clip = list(islice(self._frames, span.first - gone, span.last + 1 - gone))
         # As a clip of its own, it has no frame before its first.
-        alone = self._features(first.points, first.levels, first.levels, 0)
-        features = np.array([alone, *(seen.features for seen in rest)])
+        alone = self._programs.append(self._programs.blank, first.points, first.levels, first.levels, 0)
+        features = np.concatenate([alone, *(seen.features for seen in rest)])
         timed = featurizer.with_timing(features, np.array([0, *(seen.step for seen in rest)]))
-        answer = self._recognise(timed[resampled(np.arange(window), window, len(clip))])
+        answer = self._programs.recognise(timed[resampled(np.arange(window), window, len(clip))])
         return Event(first.number, clip[-1].number, answer.label, answer.confidence), answer
-
-    def _features(self, points: Features, levels: Features, before: Features, step: int) -> Features:
-        count = points.shape[1]
-        program = int(np.searchsorted(POINT_CAPACITIES, count))
-        padded = np.zeros((len(points), POINT_CAPACITIES[program]), np.float32)
-        padded[:, :count] = points
-        profiles = np.stack([self._empty_levels, before, levels])
-        return np.asarray(self._describers[program](padded, profiles, np.int32(count), np.int32(step)))
 
     def _levels(self, frame: Frame, points: Features) -> Features:
         """Its range profile on the model's bins. One that was lost is the one before, as in a file."""
@@ -160,11 +120,6 @@ class FrameBuffer:
         channels = dict(zip(self.model.channels, np.concatenate(frames, axis=1), strict=True))
         return Recording(np.arange(len(frames)), offsets, channels, self.radar_period, NAME)
 
-    def _recognise(self, window: Features) -> Recognition:
-        probabilities, novelty = map(np.asarray, self._judge(*self._weights, window))
-        label = UNKNOWN if novelty > self._threshold else self.model.classes[probabilities.argmax()]
-        return Recognition(label, float(probabilities.max()), probabilities, float(novelty))
-
     def _points(self, frame: Frame) -> Features | None:
         """The frame's points as a file's reader would keep them, or None if it was garbled."""
         channels = self.model.channels
@@ -176,6 +131,10 @@ class FrameBuffer:
             if not self._recent or self._lacking > GARBLED_FRAMES:
                 require_channels(self.model.featurizer, frame.channels, NAME)
             return None
+        columns = {name: np.asarray(values) for name, values in frame.channels.items()}
+        is_regular = count <= MAX_FRAME_POINTS and all(x.shape == (count,) for x in columns.values())
+        if is_regular and possible_points(columns).all():  # Most frames are, and need no more work.
+            return np.array([columns[name] for name in channels], np.float32)
         kept = Recording.from_runs(np.full(count, frame.number), frame.channels, name=NAME)
         return np.array([kept.channels[name] for name in channels]) if len(kept) else None
 
@@ -203,25 +162,3 @@ class FrameBuffer:
         for quantity in found.keys() - self.notes.keys() - {"count"}:
             self.notes[quantity] = found[quantity]
             warnings.warn(f"{NAME}: {found[quantity]}", DataWarning, stacklevel=5)
-
-
-def _describe(featurizer: Featurizer, points: Array, profiles: Array, count: Array, step: Array) -> Array:
-    """`profiles` holds the empty scene's, that of the frame before, and this frame's."""
-    frame = (count <= np.arange(points.shape[1], dtype=np.int32)).astype(np.int32)
-    inputs = dict(zip(featurizer.channels, points, strict=True))
-    if profiles.size:
-        inputs |= {"background": profiles[0], "profile": profiles[1:]}
-    features = featurizer(inputs, frame, step[None])
-    return features[0].astype(np.float32)
-
-
-def _judge(
-    recogniser: Recogniser,
-    variables: Any,
-    scaler: Scaler,
-    novelty: Novelty,
-    temperature: Array,
-    window: Array,
-) -> tuple[Array, Array]:
-    outputs: Any = recogniser.apply(variables, scaler(window[None]))
-    return softmax(outputs[1] / temperature)[0], novelty(*outputs)[0]

@@ -41,9 +41,13 @@ class Network:
     state: dict[str, Any] = field(default_factory=dict)
     """Flax's other collections, such as `batch_stats`."""
 
+    @property
+    def variables(self) -> dict[str, Any]:
+        return {"params": self.params, **self.state}
+
     def __call__(self, window: Array) -> Any:
         """One window (frames, ..., features), as a batch of one."""
-        return self.recogniser.apply({"params": self.params, **self.state}, self.scaler(window[None]))
+        return self.recogniser.apply(self.variables, self.scaler(window[None]))
 
     def score(
         self,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from mordjax.classifier.events import ClipTracker, Event, EventRules, Span, StayTracker, renumbered
-from mordjax.classifier.frame_buffer import FrameBuffer, Recognition
+from mordjax.classifier.frame_buffer import FrameBuffer
+from mordjax.classifier.frame_programs import Recognition
 from mordjax.classifier.predictor import Predictor, Readable
 from mordjax.recording import Frame
 from mordjax.recording.rates import RateChange
@@ -20,7 +21,7 @@ class Answer(NamedTuple):
 
 
 class _LiveRecogniser:
-    """It never learns."""
+    """What the two streams share: resampling to the model's frame rate, and each frame's answer."""
 
     def __init__(
         self,
@@ -31,15 +32,12 @@ class _LiveRecogniser:
         background: Readable,
     ) -> None:
         self.model, self.rules = model, rules
-        size = rules.max_frames + rules.pause + 2 if model.is_clips else model.network.window
+        size = rules.max_frames + rules.pause + 2 if model.is_clips else 1
         empty_scene = None if background is None else model.read_background(background)
-        self._buffer, self._clips = (
-            FrameBuffer(model, reject, frame_period, size, empty_scene),
-            ClipTracker(rules),
-        )
+        self._buffer = FrameBuffer(model, reject, frame_period, size, empty_scene)
         self.notes = self._buffer.notes
         """By quantity, how the frames so far were unlike the training data. Each is also a `DataWarning`."""
-        self._stays = StayTracker(rules)
+        self._clips, self._stays = ClipTracker(rules), StayTracker(rules)
         self._latest, self._latest_answer = 0, Answer(0, "warming up")
         self.recognition: Recognition | None = None
         """The probabilities and the novelty behind `answer`."""
