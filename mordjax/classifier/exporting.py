@@ -37,7 +37,9 @@ def export_model(model: Predictor, path: PathLike) -> None:
             **example,
         }
     if profile:
-        example |= {name: probe[name] for name in ("profile", "background")[: 1 + profile.uses_background]}
+        example["profile"] = probe["profile"]
+    if model.needs_background:
+        example["background"] = probe["background"]
     (count,) = jax.export.symbolic_shape("count")
     inputs = {
         name: jax.ShapeDtypeStruct((count, *x.shape[1:]) if name in ("points", "frame") else x.shape, x.dtype)

@@ -86,7 +86,7 @@ def _append(featurizer: Featurizer, features: Array, points: Array, profiles: Ar
     parts = []
     if of_points:
         tiles = dict(zip(of_points.channels, points.reshape(len(points), DEPTH, -1), strict=True))
-        is_padding = np.arange(points.shape[1], dtype=np.int32).reshape(DEPTH, -1) >= sizes[0]
+        is_padding = jnp.arange(points.shape[1], dtype=np.int32).reshape(DEPTH, -1) >= sizes[0]
         parts.append(of_points.on_tiles(tiles, is_padding.astype(np.int32), sizes[1:]))
     if of_profile:
         parts.append(of_profile(profiles[2:], profiles[1:2], profiles[:1]))

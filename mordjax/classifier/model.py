@@ -17,7 +17,6 @@ from mordjax.classifier.storage import read_model, save_model
 from mordjax.classifier.stream import EventStream, Stream
 from mordjax.data.dataset import Dataset, Selection
 from mordjax.features import Featurizer
-from mordjax.recording import Recording
 from mordjax.training import Pretrained
 
 
@@ -113,12 +112,6 @@ class Model(Predictor):
     def export(self, path: PathLike) -> None:
         """Write an ONNX graph from a window of points to probabilities. It needs the `onnx` extra."""
         export_model(self, path)
-
-    def _read_examples(self, source: Readable, background: Readable) -> Recording:
-        recording = self.read(source, background)
-        self.warn_of(recording)
-        self.check_length(recording)
-        return recording
 
 
 def load_model(

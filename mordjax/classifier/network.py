@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -62,46 +63,54 @@ class Network:
         Without `embeddings`, that argument has no columns, which is quicker. Clips need their timeline's
         `lengths`.
         """
-        devices, is_clips = block_devices(), isinstance(lengths, np.ndarray)
-        function = _score_clips if is_clips else _score_block
-        # Test frames that lie between the windows would change their rounding.
-        if not is_clips and (np.diff(starts) > self.window).any():
-            frames, starts = (
-                frames[covered_frames(starts, self.window)],
-                relocate(starts, starts, self.window),
-            )
+        if isinstance(lengths, np.ndarray):
+            blocks = self._clip_blocks(frames, starts, lengths, embeddings)
+        else:
+            blocks = self._window_blocks(frames, starts, embeddings)
+        return jax.tree.map(lambda *x: np.concatenate(x), *(keep(*scores) for scores in blocks))
+
+    def _window_blocks(self, frames: Features, starts: Starts, embeddings: bool) -> Iterator[list[Features]]:
+        window, devices, program = self.window, block_devices(), self._program(_score_windows, embeddings)
+        if (np.diff(starts) > window).any():  # Test frames between the windows would change their rounding.
+            frames, starts = frames[covered_frames(starts, window)], relocate(starts, starts, window)
+
+        def launch(blocks: list[Starts]) -> Any:
+            # A multiple of 16 frames keeps every device's row aligned.
+            length = CALL_WINDOWS + window - 1
+            pieces = aligned_zeros(devices, length + -length % 16, *frames.shape[1:])
+            needed = np.zeros(devices, np.int32)
+            for i, block in enumerate(blocks):
+                needed[i] = block[-1] - block[0] + 1
+                pieces[i, : needed[i] + window - 1] = frames[block[0] : block[-1] + window]
+            return program(pieces, needed)
+
+        for block, scores in map_blocks(launch, _blocks(starts, devices)):
+            rows = slice(len(block)) if block[-1] - block[0] < len(block) else block - block[0]
+            yield [x[rows] for x in scores]
+
+    def _clip_blocks(
+        self, frames: Features, starts: Starts, lengths: Lengths, embeddings: bool
+    ) -> Iterator[list[Features]]:
+        program = self._program(_score_clips, embeddings)
+
+        def launch(blocks: list[Starts]) -> Any:
+            pieces = aligned_zeros(block_devices(), BLOCK_CLIPS, self.window, *frames.shape[1:])
+            for piece, block in zip(pieces, blocks, strict=False):
+                piece[: len(block)] = frames[window_rows(block, lengths, self.window)]
+            return program(pieces)
+
+        blocks = np.split(starts, range(BLOCK_CLIPS, len(starts), BLOCK_CLIPS))
+        for block, scores in map_blocks(launch, blocks):
+            yield [x[: len(block)] for x in scores]
+
+    def _program(self, function: Callable[..., Any], embeddings: bool) -> Callable[..., Any]:
+        """`function` on every device, each with its copy of the weights."""
+        devices = block_devices()
         program = get_program(
             function, self.recogniser, self.window, embeddings, devices=devices, options=FAST_COMPILE_OPTIONS
         )
         copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.state, self.scaler))
-        weights = jax.device_put(copies, by_device(devices))
-
-        def launch_windows(blocks: list[Starts]) -> Any:
-            # A multiple of 16 frames keeps every device's row aligned.
-            length = CALL_WINDOWS + self.window - 1
-            pieces = aligned_zeros(devices, length + -length % 16, *frames.shape[1:])
-            needed = np.zeros(devices, np.int32)
-            for i, starts in enumerate(blocks):
-                needed[i] = starts[-1] - starts[0] + 1
-                pieces[i, : needed[i] + self.window - 1] = frames[starts[0] : starts[-1] + self.window]
-            return program(*weights, pieces, needed)
-
-        def launch_clips(blocks: list[Starts]) -> Any:
-            pieces = aligned_zeros(devices, BLOCK_CLIPS, self.window, *frames.shape[1:])
-            for piece, starts in zip(pieces, blocks, strict=False):
-                piece[: len(starts)] = frames[window_rows(starts, lengths, self.window)]  # type: ignore[arg-type]
-            return program(*weights, pieces)
-
-        kept = []
-        blocks = (
-            np.split(starts, range(BLOCK_CLIPS, len(starts), BLOCK_CLIPS))
-            if is_clips
-            else _blocks(starts, devices)
-        )
-        for block, scores in map_blocks(launch_clips if is_clips else launch_windows, blocks):
-            rows = slice(len(block)) if is_clips or block[-1] - block[0] < len(block) else block - block[0]
-            kept.append(keep(*(x[rows] for x in scores)))
-        return jax.tree.map(lambda *x: np.concatenate(x), *kept)
+        return partial(program, *jax.device_put(copies, by_device(devices)))
 
 
 class Inputs(NamedTuple):
@@ -138,7 +147,7 @@ def _score_clips(
     return found[0] if embeddings else found[0][:, :0], found[1]
 
 
-def _score_block(
+def _score_windows(
     recogniser: Recogniser,
     window: int,
     embeddings: bool,

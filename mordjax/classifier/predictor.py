@@ -116,9 +116,7 @@ class Predictor:
 
     def novelty_of(self, recording: Readable, *, background: Readable = None) -> NDArray[np.float32]:
         """For each window, the number that `reject` compares with `threshold`."""
-        recording = self.read(recording, background)
-        self.warn_of(recording)
-        self.check_length(recording)
+        recording = self._read_examples(recording, background)
         return self._each_example([recording], lambda *scores: [self.novelty(*scores)])[0][1]
 
     def read(self, source: Readable, background: Readable = None) -> Recording:
@@ -154,7 +152,9 @@ class Predictor:
         """A window is counted in frames, so at another frame rate every motion looks different."""
         if not periods_differ(seconds, self.frame_period):
             return []
-        own, learned = (f"{p:g} s" + " (assumed)" * (not is_known(p)) for p in (seconds, self.frame_period))
+        own, learned = (
+            f"{p:g} s" if is_known(p) else f"{p:g} s (assumed)" for p in (seconds, self.frame_period)
+        )
         text = f"it has a frame every {own}, but the model learned from one every {learned}"
         if change := RateChange.between(seconds, self.frame_period):
             text += f", so {change.describe()}. The same radar settings for both would be better."
@@ -223,6 +223,12 @@ class Predictor:
                 )
             ]
         return []
+
+    def _read_examples(self, source: Readable, background: Readable) -> Recording:
+        recording = self.read(source, background)
+        self.warn_of(recording)
+        self.check_length(recording)
+        return recording
 
     def _each_example(
         self, recordings: Sequence[Recording], judge: Callable[..., Any], embeddings: bool = True

@@ -87,7 +87,8 @@ def _write(model: Predictor, path: Path) -> None:
         write_atomically(path / DESCRIPTION, json.dumps(described, indent=1, ensure_ascii=False) + "\n")
         for old in path.iterdir():
             if _OURS.fullmatch(old.name) and old.name != weights:
-                shutil.rmtree(old) if old.is_dir() else old.unlink()
+                remove = shutil.rmtree if old.is_dir() else os.unlink
+                remove(old)
 
 
 def read_model(folder: PathLike, encoder: nn.Module | None, featurizer: Featurizer | None) -> Predictor:

@@ -2,10 +2,9 @@
 
 from mordjax.cli.app import app
 from mordjax.cli.options import assignments
-from mordjax.cli.results import show_results
 from mordjax.cli.running import run
 from mordjax.cli.scripts import experiment
-from mordjax.cli.study import show_study
+from mordjax.cli.study import show_results, show_study
 
 __all__ = ["app", "assignments", "experiment", "main", "run", "show_results", "show_study"]
 

@@ -73,9 +73,8 @@ def live(
     thresholds = event_thresholds(events or view, min_points=min_points, min_frames=min_frames, pause=pause)
     interrupt_on_termination()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        (loading := stack.enter_context(ExitStack())).enter_context(
-            waiting("Loading and compiling the model")
-        )
+        loading = stack.enter_context(ExitStack())
+        loading.enter_context(waiting("Loading and compiling the model"))
         from mordjax.capture import open_radar
         from mordjax.classifier import EventStream, load_model
         from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
@@ -185,5 +184,6 @@ def _display(answers: Iterable["Answer"], stale_after: float) -> None:
         for frame, status, label, confidence in answers:
             said = status if label is None else f"{label} ({confidence:.0%})"
             line, heard = f"frame {frame}: {said}", time.monotonic()
-            if not console.is_terminal and last != (last := (status, label)):
+            if not console.is_terminal and (status, label) != last:
                 echo(line)
+            last = status, label

@@ -98,11 +98,9 @@ def export(model: ModelFolder, out: Annotated[Path, Argument(metavar="OUT.onnx")
 
     loaded = load_model(model)
     loaded.export(out)
-    inputs = [
-        *loaded.channels,
-        *["profile"] * bool(loaded.profile_features),
-        *["background"] * loaded.needs_background,
-    ]
+    inputs = list(loaded.channels)
+    if loaded.profile_features:
+        inputs += ["profile", "background"] if loaded.needs_background else ["profile"]
     channels, classes = ", ".join(inputs), ", ".join(loaded.classes)
     example = "a clip" if loaded.is_clips else f"{loaded.window} frames"
     echo(f"Saved {out}: from {example} of {channels} to the probabilities of {classes}")

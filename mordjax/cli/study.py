@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, echo
 
 from mordjax.cli.options import Channels, Data, Repeated, Window, assignments
-from mordjax.cli.results import show_results
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset
@@ -88,6 +87,11 @@ def show_study(data: "Dataset | str", **options: Any) -> "Results":
     results = run_study(data, **options)
     show_results(results, options["dry_run"])
     return results
+
+
+def show_results(results: "Results", dry_run: bool = False) -> None:
+    """Print a study's table and the path of its report, or the work that a dry run found."""
+    echo(results.work() if dry_run else f"{results}\n\nReport: {results.folder / 'report.html'}")
 
 
 def study_arguments(options: dict[str, Any]) -> dict[str, Any]:

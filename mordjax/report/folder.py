@@ -83,6 +83,10 @@ def write_index(folder: Path, index: Index) -> None:
     write_atomically(folder / INDEX, text)
 
 
+def run_keys(index: Index) -> set[str]:
+    return {run["key"] for run in index["runs"] + index["ceilings"]}
+
+
 def run_path(folder: Path, key: str) -> Path:
     return folder / "runs" / f"{key}.npz"
 

@@ -9,7 +9,7 @@ import pandas as pd
 from mordjax.report import legend
 from mordjax.report.layout import FAILED
 from mordjax.report.results import Results
-from mordjax.report.tables import as_text, number, printable
+from mordjax.report.tables import as_text, counted, number, printable
 
 WIDTH = 80
 MARGIN = 0.05
@@ -124,7 +124,7 @@ def _without_labels(results: Results, means: pd.DataFrame, subject: str) -> str:
 
 def _cells(results: Results, means: pd.DataFrame, names: Iterable[str]) -> list[str]:
     failed = set(results.runs["method"][results.runs["status"] != "ok"])
-    return [number(means["mean"].get(name)) + FAILED * (name in failed) for name in names]
+    return [number(means["mean"].get(name)) + (FAILED if name in failed else "") for name in names]
 
 
 def _laid_out(results: Results, sentence: str, table: pd.DataFrame, notes: list[str]) -> str:
@@ -134,6 +134,6 @@ def _laid_out(results: Results, sentence: str, table: pd.DataFrame, notes: list[
     if any(FAILED in cell for cell in table.to_numpy().ravel()):
         notes = [f"{FAILED} Includes runs that gave one answer to everything, or diverged.", *notes]
     pairs, seeds = len(results.grid.averaged), results.index["settings"]["seeds"]
-    title = f"{results.title}, {pairs} pair{'s' * (pairs > 1)}, {seeds} seed{'s' * (seeds > 1)}"
+    title = f"{results.title}, {counted(pairs, 'pair')}, {counted(seeds, 'seed')}"
     body = as_text("", table).strip()
     return "\n\n".join([wrapped(f"{sentence}."), f"{wrapped(title)}\n{body}", wrapped(*notes)])

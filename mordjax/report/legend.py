@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from mordjax.report.folder import Index
+from mordjax.report.folder import Index, run_keys
 from mordjax.report.grid import Grid
 from mordjax.report.layout import ADAPTED, FAILED, LABELLED
 from mordjax.report.units import examples_noun, has_clips, plural, recordings_noun
@@ -86,7 +86,7 @@ def selection_legend(index: Index) -> list[str]:
 
 
 def failure_legend(index: Index, measures: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    keys = {run["key"] for run in index["runs"] + index["ceilings"]}
+    keys = run_keys(index)
     statuses, lines = Counter(sorted(measures[key]["status"] for key in keys)), []
     if missing := statuses.pop("missing", 0):
         lines.append(f"{FAILED} {missing:,} of {len(keys):,} runs are missing: run the study again.")

@@ -27,6 +27,10 @@ def number(value: float, form: str = ".2f") -> str:
     return "" if pd.isna(value) else format(value, form)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     labels = table.index.to_frame().to_numpy().tolist()
     body = [[*left, *right] for left, right in zip(labels, table.to_numpy().tolist(), strict=True)]

@@ -12,7 +12,7 @@ from mordjax.study.executor import Job, StudyExecutor
 
 
 def check_jobs(executor: StudyExecutor, jobs: Sequence[Job]) -> list[str]:
-    """Raise for the first job that is impossible; return notes on those that are possible but handicapped."""
+    """Raise for the first job that is impossible; return notes on those that are possible but limited."""
     found: dict[str, dict[str, None]] = defaultdict(dict)
     checked = set()
     for job in sorted(jobs, key=lambda job: (str(job.window), job.seed, job.fold, job.pair.name)):
@@ -27,7 +27,7 @@ def check_jobs(executor: StudyExecutor, jobs: Sequence[Job]) -> list[str]:
                     f"A sweep selects on a validation part, and that of {pair.source_name} holds no "
                     f"{timeline.example_name}. Record more, or use a shorter window."
                 )
-            taught, offered, paid, _, tested = (set(classes_of(timeline, part)) for part in split)
+            taught, offered, labelled, _, tested = (set(classes_of(timeline, part)) for part in split)
             lacking = {
                 "Tested in a target but unknown to its source": tested - taught,
                 "In a target's training part but absent from its test part": offered - tested,
@@ -39,7 +39,7 @@ def check_jobs(executor: StudyExecutor, jobs: Sequence[Job]) -> list[str]:
                     splitter.fold_name(job.fold),
                 )
             if percent:
-                lacking[f"{percent:g}% of the frames buys no labelled window of"] = offered - paid
+                lacking[f"{percent:g}% of the frames buys no labelled window of"] = offered - labelled
             for what, labels in lacking.items():
                 for label in sorted(labels):
                     found[what][f"{label} ({place})"] = None

@@ -63,10 +63,10 @@ class Cluster:
         for job in jobs:
             if not read_run(self.folder, job.key):
                 run_path(self.folder, job.key).unlink(missing_ok=True)
-        parcel, array = self.logs / f"data-{secrets.token_hex(6)}.pkl", []
-        write_atomically(parcel, cloudpickle.dumps((replace(study), versions(), self.arithmetic)))
+        pickled, array = self.logs / f"data-{secrets.token_hex(6)}.pkl", []
+        write_atomically(pickled, cloudpickle.dumps((replace(study), versions(), self.arithmetic)))
         try:
-            array = self.executor.map_array(lambda share: _work(parcel, share, parcel.parents[1]), shares)
+            array = self.executor.map_array(lambda share: _work(pickled, share, pickled.parents[1]), shares)
             waiting, ended, polls = list(jobs), False, count(1)
             while waiting and not ended:
                 time.sleep(POLL_SECONDS)
@@ -82,7 +82,7 @@ class Cluster:
                     task.cancel(check=False)
             raise
         finally:
-            parcel.unlink()
+            pickled.unlink()
 
     def _ended(self, array: Sequence[Any]) -> bool:
         if self.local:
@@ -114,11 +114,11 @@ def _typed(name: str, value: Any) -> Any:
     return {"true": True, "false": False}.get(value.lower(), value) if name in SWITCHES else value
 
 
-def _work(parcel: Path, jobs: Sequence[Job], folder: Path) -> None:
+def _work(pickled: Path, jobs: Sequence[Job], folder: Path) -> None:
     import cloudpickle
 
     setup()
-    study, expected, planned = cloudpickle.loads(parcel.read_bytes())
+    study, expected, planned = cloudpickle.loads(pickled.read_bytes())
     if versions() != expected:
         raise MordjaxError(
             "mordjax or its libraries changed since these jobs were submitted. Run the study again."

@@ -75,11 +75,11 @@ def plan_study(
     )
     make_plan = partial(Plan, dataset, settings=settings, slurm=slurm)
     if methods is None:
-        # With nothing varied there is no new place to buy labels in.
-        defaults = [name for name in (*DEFAULT_METHODS, "trees") if vary is not None or "@" not in name]
-        plan = _default_plan(make_plan, defaults, sweeps_labels="label_percent" in settings.sweep)
-    elif skip_unsuited:
-        plan = _default_plan(make_plan, _several(methods), sweeps_labels="label_percent" in settings.sweep)
+        # With nothing varied there is no new place to take labels from.
+        methods = [name for name in (*DEFAULT_METHODS, "trees") if vary is not None or "@" not in name]
+        skip_unsuited = True
+    if skip_unsuited and "label_percent" not in settings.sweep:
+        plan = _without_unsuited(make_plan, _several(methods))
     else:
         plan = make_plan(_several(methods))
     plan.index["notes"] += window_notes
@@ -93,14 +93,14 @@ def _refuse_without_vary(options: Mapping[str, object]) -> None:
         )
 
 
-def _default_plan(make_plan: Callable[..., Plan], methods: Sequence[str], sweeps_labels: bool) -> Plan:
+def _without_unsuited(make_plan: Callable[..., Plan], methods: Sequence[str]) -> Plan:
     """Data that is too short for a label budget or for the paper's CNN should not lose the other methods."""
     try:
         return make_plan(methods)
     except MethodUnsuited as error:
-        if error.method not in methods or sweeps_labels:
+        if error.method not in methods:
             raise
-        plan = _default_plan(make_plan, [name for name in methods if name != error.method], sweeps_labels)
+        plan = _without_unsuited(make_plan, [name for name in methods if name != error.method])
         plan.index["notes"].append(f"Left out {error}")
         return plan
 

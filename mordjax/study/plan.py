@@ -17,6 +17,7 @@ from mordjax.data.holdout import FOLDS
 from mordjax.errors import MordjaxError
 from mordjax.pipeline.prepare import classes_of
 from mordjax.report.folder import FORMAT, Index
+from mordjax.report.tables import counted
 from mordjax.runtime import is_own_code
 from mordjax.study.checks import check_jobs
 from mordjax.study.cluster import planned_arithmetic
@@ -103,7 +104,7 @@ class Plan:
         counts = {"pair": len(self.cells), "method": len(self.variants), "seed": self.settings.seeds}
         if len(self.folds) > 1:
             counts["fold"] = len(self.folds)
-        return " × ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for noun, count in counts.items())
+        return " × ".join(counted(count, noun) for noun, count in counts.items())
 
     def jobs_for(self, other: "Plan") -> dict[str, Job]:
         """Its jobs, as the executor of a plan that differs only in methods and protocol takes them."""
@@ -151,8 +152,9 @@ class Plan:
                 median = np.median(timeline.seconds(timeline.starts))
                 example = "A clip" if timeline.is_clips else f"A window of {window} frames"
                 notes.append(f"{example} spans a median of {median:.1f} s.")
-        longest = f"At {window} frames: " if self._windows[1:] else ""
-        notes += [longest + note for note in timeline.notes()]
+        longest = self._windows[-1]
+        prefix = f"At {longest} frames: " if len(self._windows) > 1 else ""
+        notes += [prefix + note for note in self.executor.splitter(longest).timeline.notes()]
         used = {row for cell in self.cells for row in (*cell.pair.source, *cell.pair.target)}
         if unused := len(entries) - len(used):
             notes.append(f"{unused:,} of {len(entries):,} recordings are in no pair.")

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -59,12 +59,12 @@ def run_plan(
     """
     if out is not None:
         check_folder(folder := Path(out).expanduser())
-        return _carry_out(plan, folder, plan.slurm, dry_run, quiet, report=True)
+        return _carry_out(plan, folder, dry_run, quiet, report=True)
     if plan.slurm is not None:
         raise MordjaxError("A study on Slurm needs out=, a folder that the nodes share.")
     scratch = tempfile.mkdtemp(prefix="mordjax-")
     remove = weakref.finalize(plan.executor, shutil.rmtree, scratch, ignore_errors=True)
-    results = _carry_out(plan, Path(scratch), None, dry_run, quiet, report=False)
+    results = _carry_out(plan, Path(scratch), dry_run, quiet, report=False)
     # From here the runs' files last as long as the results that read them.
     remove.detach()
     weakref.finalize(results, shutil.rmtree, scratch, ignore_errors=True)
@@ -80,16 +80,16 @@ def run_plans(
     """
     first, *others = plans
     check_folder(folder := Path(out).expanduser())
-    results = _carry_out(first, folder, first.slurm, dry_run, quiet, report=True, others=others)
+    results = _carry_out(first, folder, dry_run, quiet, report=True, others=others)
     return [results, *(Results(folder, plan.index) for plan in others)]
 
 
-def _estimate(plan: Plan, jobs: Sequence[Job], slurm: Mapping[str, Any] | None) -> list[str]:
+def _estimate(plan: Plan, jobs: Sequence[Job]) -> list[str]:
     """As a note, if there is anything to do. The nodes of a cluster check their own memory."""
     if not jobs:
         return []
     found = estimate(Workload([plan.executor.prepare(job) for job in in_training_order(jobs)]))
-    if slurm is not None:
+    if plan.slurm is not None:
         return [f"{found} That is for all the runs on this machine, without Slurm."]
     found.check()
     return [str(found)]
@@ -98,7 +98,6 @@ def _estimate(plan: Plan, jobs: Sequence[Job], slurm: Mapping[str, Any] | None) 
 def _carry_out(
     plan: Plan,
     folder: Path,
-    slurm: Mapping[str, Any] | None,
     dry_run: bool,
     quiet: bool,
     report: bool,
@@ -113,14 +112,14 @@ def _carry_out(
         return [job for key, job in planned.items() if key not in stored]
 
     jobs = still_to_do()
-    if dry_run or slurm is not None:  # Training here would find a network that does not fit by itself.
+    if dry_run or plan.slurm is not None:  # A network that does not fit the data is refused before any wait.
         for method, task in dict.fromkeys(
             (job.method.program(), plan.executor.prepare(job).task) for job in jobs
         ):
             trace(method, task)
     if dry_run:
-        return Results(folder, index | {"notes": [*index["notes"], *_estimate(plan, jobs, slurm)]})
-    cluster = Cluster(slurm, folder) if slurm is not None and jobs else None
+        return Results(folder, index | {"notes": [*index["notes"], *_estimate(plan, jobs)]})
+    cluster = Cluster(plan.slurm, folder) if plan.slurm is not None and jobs else None
     with progress_bar(len(planned), len(planned) - len(jobs), quiet) as (doing, count):
         if cluster:
             doing(f"waiting for Slurm; its logs are in {cluster.logs}")
