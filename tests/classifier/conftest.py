@@ -12,6 +12,7 @@ from gestures import clips, joined
 import mordjax as mj
 from mordjax.capture import encode_frame
 from mordjax.classifier.description import arrays
+from mordjax.recording import MAX_FRAME_POINTS
 from mordjax.training import presets
 
 CLASSES = {"coin": (0.03, 0.0), "fan": (0.1, 0.8), "wall": (0.3, -0.5)}
@@ -139,6 +140,8 @@ def short_training(pad_to):
             patch.setitem(presets.MODELS, name, replace(method, steps=60 if method.augment else 300))
         patch.setitem(presets.OTHER_CHANGES["selftrain"], "steps", 59)
         patch.setattr("mordjax.classifier.retargeting.STEPS", 30)
+        # A stream compiles a program for each capacity, and two suffice to test the choice between them.
+        patch.setattr("mordjax.classifier.frame_programs.POINT_CAPACITIES", (128, MAX_FRAME_POINTS))
         pad_to(patch, 2_048)
         yield
 
