@@ -44,7 +44,7 @@ def _show_our_warnings_as_notes() -> None:
 def run(program: typer.Typer) -> None:
     """Run a command line, turning bad input and file-system failures into one line on stderr."""
     # Importing and tracing make many objects that last, and collecting them again and again takes a second.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     _write_any_text()
     _show_our_warnings_as_notes()
