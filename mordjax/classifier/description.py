@@ -20,7 +20,7 @@ from mordjax.features import Featurizer, ProfileFeatures, Scaler, SceneFeatures
 from mordjax.features.clips import ClipFeatures, frame_featurizer
 from mordjax.features.featurizers import BUILT_IN, BuiltInFeaturizer
 from mordjax.features.probe import probe_points
-from mordjax.models import MLP, TCN, Conv1D, Head, PointNet
+from mordjax.models import MLP, TCN, BottleneckTCN, Conv1D, Head, PointNet
 from mordjax.models.networks import Ensemble, make_recogniser
 from mordjax.recording import FRAME_PERIOD, UNITS
 from mordjax.recording.clock import AssumedPeriod
@@ -30,7 +30,7 @@ from mordjax.training import Memento
 
 FORMAT = "mordjax-model"
 VERSION = 2
-ENCODERS = {encoder.__name__: encoder for encoder in (MLP, Conv1D, TCN, PointNet)}
+ENCODERS = {encoder.__name__: encoder for encoder in (MLP, Conv1D, TCN, BottleneckTCN, PointNet)}
 NOVELTIES = {"runner-up or distance": Novelty, "distance times uncertainty": Version1Novelty}
 PROBE_FRAMES = 3
 

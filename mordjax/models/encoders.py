@@ -83,6 +83,19 @@ class TCN(nn.Module):
         return mean, (weights[..., None] * (hidden - mean[:, None]) ** 2).sum(axis=1)
 
 
+class BottleneckTCN(TCN):
+    """A narrow layer on each pair of frames, and then a convolution over four of its outputs.
+
+    It sees as many frames at once as `TCN`, with about half the multiplications.
+    """
+
+    bottleneck: int = 48
+
+    def setup(self) -> None:
+        self.first = nn.Conv(self.bottleneck, (2,), 2, "VALID")
+        self.second = nn.Conv(self.width, (4,), 1, "VALID")
+
+
 class PointNet(TCN):
     """One small layer on every point, pooled within each frame by maximum and mean; then the TCN."""
 

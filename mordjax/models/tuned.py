@@ -13,6 +13,7 @@ from mordjax.models.encoders import (
     CNN_INPUTS,
     RECEPTIVE_FIELD,
     TCN,
+    BottleneckTCN,
     Conv1D,
     PointNet,
     WindowStatistics,
@@ -24,6 +25,8 @@ from mordjax.models.networks import Ensemble, Recogniser, blend, encode
 from mordjax.runtime.kernels import conv1d, dense, tcn
 from mordjax.runtime.kernels.sliding import sliding_statistics
 from mordjax.runtime.tuning import tuning_applies
+
+TCNS = TCN, BottleneckTCN, PointNet
 
 
 def tuned_kernels() -> AbstractContextManager[None]:
@@ -63,7 +66,7 @@ def _shared_embeddings(encoder: nn.Module, frames: Array, window: int) -> Array 
     """Overlapping windows can share a convolution. None for an encoder or a window where they cannot."""
     if type(encoder) is Conv1D and window * frames[0].size >= CNN_INPUTS:
         return conv1d.slide_stack(frames, _layers(encoder), window)
-    if type(encoder) in (TCN, PointNet) and window >= RECEPTIVE_FIELD:
+    if type(encoder) in TCNS and window >= RECEPTIVE_FIELD:
         moments = tcn.sliding_moments(
             encoder.embed_frames(frames), _layers(encoder, "first", "second"), window
         )
@@ -79,7 +82,7 @@ def _use_kernel(
         return plain(*arguments, **keywords)
     if kind == (Conv1D, "__call__") and arguments[0][0].size >= CNN_INPUTS:
         return conv1d.convolve_stack(arguments[0], _layers(module))
-    if kind in ((TCN, "convolve_and_pool"), (PointNet, "convolve_and_pool")):
+    if type(module) in TCNS and call.method_name == "convolve_and_pool":
         frames, weights = arguments
         return tcn.moments(frames, _layers(module, "first", "second"), weights)
     if kind == (Head, "__call__") and module.hidden and not module.cosine:

@@ -27,8 +27,8 @@ SPECIALIST_DRIFTS = ("(dB)",)
 """A radar's gain drifts even in one place. Positions and counts are left as they are."""
 GAIN_DRIFT = 8.0
 """In dB, for the kernel."""
-SPECIALIST_AUGMENTATION, SPECIALIST_RATE = 0.5, 5 / 3
-"""As multiples of the general network's."""
+SPECIALIST_AUGMENTATION = 0.5
+"""As a multiple of the general network's."""
 USUAL_EXAMPLES = 500
 """The specialist's steps follow the square root of the examples that do not overlap, over this."""
 FEWEST_STEPS, MOST_STEPS = 1 / 2, 8
@@ -146,10 +146,7 @@ def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> P
     usual = usual_specialist_steps(method, task)
     most = max(min(round(MOST_STEPS * usual), MAX_STEPS, MAX_DRAWS // method.batch_size), 1)
     steps = jnp.ceil(usual * jnp.maximum(jnp.sqrt(examples / USUAL_EXAMPLES), FEWEST_STEPS)).clip(1, most)
-    hyper = hyper._replace(
-        learning_rate=SPECIALIST_RATE * hyper.learning_rate,
-        augmentation=SPECIALIST_AUGMENTATION * hyper.augmentation,
-    )
+    hyper = hyper._replace(augmentation=SPECIALIST_AUGMENTATION * hyper.augmentation)
     own = replace(method, steps=most, copies=0, loss=None, specialists=None)
     own = with_schedule(own, hyper, lambda step: step / steps)
     init_key, draw_key = jax.random.split(key)

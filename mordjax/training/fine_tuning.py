@@ -25,7 +25,7 @@ from mordjax.training.streams import Stream
 
 ROUND_STEPS = 0.08
 """As a share of the general network's first steps."""
-RATE, AUGMENTATION = 1.5, 0.1
+RATE, AUGMENTATION = 1.0, 0.1
 """As multiples of the first steps'. The target is at hand, so the network need not bear other places."""
 RATE_DECLINE = 0.6
 TARGET_RATIO = 3

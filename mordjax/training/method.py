@@ -27,7 +27,7 @@ MAX_DRAWS = 25_600_000
 MAX_BATCH_FRAMES = 256_000
 
 Scaling = Literal["source", "domain", "matched"]
-Schedule = Literal["constant", "cosine"]
+Schedule = Literal["constant", "cosine", "trapezoid"]
 
 
 class Hyper(NamedTuple):

@@ -26,21 +26,26 @@ def with_schedule(
     """For one stage of a run, whose length may be traced. `phase` takes a step to between 0 and 1."""
     if method.optimiser is not None:
         return method
-    return replace(method, optimiser=_adamw(hyper, lambda step: peak(step) * _cosine(method, phase(step))))
+    return replace(
+        method, optimiser=_adamw(hyper, lambda step: peak(step) * _warm_up_and_decay(method, phase(step)))
+    )
 
 
 def learning_rate_share(method: Method, step: Array) -> Array:
-    """Of the peak rate: constant, or a short warm-up and a cosine, which restart with the pseudo-labels."""
+    """Of the peak rate: constant, or a short warm-up and a decay, which restart with the pseudo-labels."""
     now, restart = step.astype(jnp.float32), method.warm_up_rounds * method.steps // method.rounds
-    return _cosine(
+    return _warm_up_and_decay(
         method, jnp.where(now < restart, now / max(restart, 1), (now - restart) / (method.steps - restart))
     )
 
 
-def _cosine(method: Method, phase: Array) -> Array:
+def _warm_up_and_decay(method: Method, phase: Array) -> Array:
     if method.schedule == "constant":
         return jnp.float32(1)
-    return jnp.minimum(0.1 + 20 * phase, 1) * (0.5 + 0.5 * jnp.cos(jnp.pi * jnp.minimum(phase, 1)))
+    warm_up = jnp.minimum(0.1 + 20 * phase, 1)
+    if method.schedule == "trapezoid":
+        return warm_up * jnp.clip(2 * (1 - phase), 0, 1)
+    return warm_up * (0.5 + 0.5 * jnp.cos(jnp.pi * jnp.minimum(phase, 1)))
 
 
 def _adamw(hyper: Hyper, share: Callable[[Array], Array]) -> optax.GradientTransformation:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mordjax.adaptation import SelfTraining
 from mordjax.errors import MordjaxError
-from mordjax.models import MLP, TCN, Conv1D, PointNet
+from mordjax.models import MLP, TCN, BottleneckTCN, Conv1D, PointNet
 from mordjax.models.encoders import WindowStatistics
 from mordjax.training import losses
 from mordjax.training.method import Hyper, Method, Specialists
@@ -26,7 +26,17 @@ MODELS = {
     "mlp": Method("mlp", MLP()),
     "cnn": Method("cnn", Conv1D(), hidden=(32, 16)),
     "tcn": _TCN,
-    "robust": replace(_TCN, name="robust", features="full", specialists=Specialists(), uses_profile=True),
+    "robust": replace(
+        _TCN,
+        name="robust",
+        encoder=BottleneckTCN(),
+        features="full",
+        crop=0.9,
+        schedule="trapezoid",
+        hyper=_TCN.hyper._replace(learning_rate=7e-3),
+        specialists=Specialists(),
+        uses_profile=True,
+    ),
     "pointnet": replace(_TCN, name="pointnet", encoder=PointNet(), features="points", copies=0),
     "trees": Method("trees", WindowStatistics(), features="rich", uses_profile=True, trees=150),
 }

@@ -62,14 +62,16 @@ def _convolve(frames: Array, layers: Layers) -> Array:
     batch, _, features = frames.shape
     # Taking frames in pairs gives the first convolution its stride.
     pairs = materialize(frames.reshape(batch, -1, 2, features).swapaxes(0, 1))
-    hidden = _layer(pairs.reshape(len(pairs), batch, -1), first.reshape(2, 2 * features, -1), first_bias)
+    hidden = _layer(
+        pairs.reshape(len(pairs), batch, -1), first.reshape(len(first) // 2, 2 * features, -1), first_bias
+    )
     return _layer(materialize(hidden), *second)
 
 
 def _layer(sequence: Array, kernel: Array, bias: Array) -> Array:
     """ReLU(convolution + bias), on (time, batch, channels)."""
     (length, batch, _), (taps, _, width) = sequence.shape, kernel.shape
-    if length <= SHORT and batch >= MANY:
+    if taps > 1 and length <= SHORT and batch >= MANY:
         sums = winograd.convolve(sequence, kernel)
     else:
         count = length - taps + 1
