@@ -7,7 +7,9 @@ from typing import Any
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
+from mordjax.runtime.kernels.arrays import ravel_tree
 from mordjax.training.method import Hyper, Method
 
 
@@ -53,4 +55,14 @@ def _adamw(hyper: Hyper, share: Callable[[Array], Array]) -> optax.GradientTrans
         lambda step: hyper.learning_rate * share(jnp.asarray(step, jnp.float32)),
         weight_decay=hyper.weight_decay,
     )
-    return optax.flatten(adamw)  # One update of one long vector, in place of one for each array.
+    return _flattened(adamw)
+
+
+def _flattened(inner: optax.GradientTransformation) -> optax.GradientTransformation:
+    """As `optax.flatten`: one update of one long vector. That one's copying takes longer than the update."""
+
+    def update(gradient: Any, state: optax.OptState, params: Any = None) -> Any:
+        updates, state = inner.update(ravel_tree(gradient), state, ravel_tree(params))
+        return ravel_pytree(gradient)[1](updates), state
+
+    return optax.GradientTransformation(lambda params: inner.init(ravel_tree(params)), update)

@@ -1,6 +1,7 @@
 """Everyday operations on arrays, with hints that keep their loops vectorised."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +25,11 @@ def concatenate(parts: Sequence[Array]) -> Array:
     return materialize(jnp.concatenate(parts))
 
 
+def ravel_tree(tree: Any) -> Array:
+    """The leaves of a tree, end to end."""
+    return concatenate([materialize(leaf.ravel()) for leaf in jax.tree.leaves(tree)])
+
+
 def take_rows(array: Array, rows: Array) -> Array:
     """`array[rows]`."""
     return array.at[materialize(rows)].get(mode="clip")
@@ -42,6 +48,20 @@ def random_bits(key: Array, *shape: int) -> Array:
 def softmax_cross_entropy(logits: Array, targets: Array) -> Array:
     """`optax.softmax_cross_entropy` of (batch, classes). With the batch last, each row has its own lane."""
     return optax.softmax_cross_entropy(materialize(logits.T), targets.T, axis=0)
+
+
+@jax.custom_vjp
+def narrowing_product(rows: Array, kernel: Array) -> Array:
+    """`rows @ kernel`. Its gradient transposes the narrow result, which is cheaper than the wide `rows`."""
+    return rows @ kernel
+
+
+def _narrowing_backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    rows, kernel = saved
+    return gradient @ kernel.T, materialize(materialize(materialize(gradient).T) @ rows).T
+
+
+narrowing_product.defvjp(lambda *both: (narrowing_product(*both), both), _narrowing_backward)
 
 
 def fixed_product(matrix: NDArray[np.float32], x: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from mordjax.runtime.kernels import winograd
+from mordjax.runtime.kernels.arrays import narrowing_product
 from mordjax.runtime.kernels.sliding import running_moments
 from mordjax.runtime.tuning import materialize
 
@@ -76,6 +77,6 @@ def _layer(sequence: Array, kernel: Array, bias: Array) -> Array:
     else:
         count = length - taps + 1
         neighbours = jnp.concatenate([sequence[tap : tap + count] for tap in range(taps)], axis=-1)
-        products = neighbours.reshape(count * batch, -1) @ kernel.reshape(-1, width)
+        products = narrowing_product(neighbours.reshape(count * batch, -1), kernel.reshape(-1, width))
         sums = materialize(products.reshape(count, batch, width))
     return jax.nn.relu(sums + bias[None, None])
