@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from mordjax.data.frames import Lengths
 from mordjax.data.splits import Split
@@ -194,9 +195,12 @@ class Batch:
         wait([self._compiled])
         release_memory()
         last = time.perf_counter()
-        for indices, results in (self._in_turn if self.layout.is_large else self._overlapped)(frames, chunks):
-            before, last = last, time.perf_counter()
-            yield from self._outcomes(frames, indices, results, last - before)
+        train_chunks = self._in_turn if self.layout.is_large else self._overlapped
+        # Each core has its own run. LAPACK's threads would wait for each other, a hundred times as long.
+        with threadpool_limits(1, "blas"):
+            for indices, results in train_chunks(frames, chunks):
+                before, last = last, time.perf_counter()
+                yield from self._outcomes(frames, indices, results, last - before)
 
     def _overlapped(self, frames: Views, chunks: Sequence[Chunk]) -> Iterator[tuple[list[EvalIndex], Any]]:
         """The devices train a chunk while the caller handles the last, and can still hear Ctrl-C."""
