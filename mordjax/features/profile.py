@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import chex
@@ -26,6 +26,9 @@ LEVEL_BANDS, FLICKER_BANDS = 9, 5
 WHOLE_LEVEL_BANDS, WHOLE_FLICKER_BANDS = 24, 8
 SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0)
 REBUILT_BINS = 64
+CLUTTER_REACH = 2
+"""Bins by which an echo of the empty scene may seem to move, as it fades or the radar is nudged."""
+ECHO_REACH, STRONGEST_BINS = 3, 5
 ECHO_DB = 6.0
 """A change of this size is wholly an echo, and follows the radar equation when a view moves it."""
 
@@ -84,6 +87,10 @@ class ProfileFeatures:
         names += [f"flicker quantile {share:g}" for share in SHARES[2:]]
         names += ["mean flicker", "peak flicker", "peak", "peak cross-section", "peak over median"]
         names += ["roughness", "curvature", "spread", "mean size"]
+        if self.uses_background:
+            names += [f"excess near the echo {i}" for i in range(2 * ECHO_REACH + 1)]
+            names += [f"strongest excess {i}" for i in range(STRONGEST_BINS)]
+            names += [f"under the echo {i}" for i in range(1, STRONGEST_BINS)]
         return tuple(f"profile {name}" for name in (*names, *self._absolute_names))
 
     @property
@@ -104,12 +111,8 @@ class ProfileFeatures:
         chex.assert_shape([levels, before, background], (None, self.bins))
         change, flicker, smooth = levels - background, jnp.abs(levels - before), _smoothing(self.bins)
         peak_bin = jnp.argmax(change @ smooth, axis=1)
-        near = jnp.clip(
-            peak_bin[:, None] + np.arange(-REACH, REACH + 1, dtype=np.int32)[None], 0, self.bins - 1
-        )
-        rows = near + self.bins * jnp.arange(len(levels), dtype=np.int32)[:, None]
         near_levels, near_change, near_flicker = (
-            jnp.take(x.ravel(), rows, mode="clip") for x in (levels, change, flicker)
+            _around(x, peak_bin, REACH) for x in (levels, change, flicker)
         )
 
         distance = jnp.take(jnp.maximum(self._metres, NEAREST_RANGE), peak_bin, mode="clip")
@@ -125,7 +128,9 @@ class ProfileFeatures:
         single += [safe_sqrt(change.var(axis=1)), jnp.abs(change).mean(axis=1)]
         parts = [_bands(near_change, LEVEL_BANDS), _bands(near_flicker, FLICKER_BANDS)]
         parts += [_quantiles(change, SHARES), _quantiles(flicker, SHARES[2:]), jnp.stack(single, axis=1)]
-        if not self.uses_background:
+        if self.uses_background:
+            parts += _excess_over_clutter(levels, background)
+        else:
             parts += [
                 _bands(change, WHOLE_LEVEL_BANDS),
                 _bands(flicker, WHOLE_FLICKER_BANDS),
@@ -228,6 +233,28 @@ def frames_before(levels: Levels, steps: NDArray[np.integer]) -> Levels:
 
 def _distances(points: Mapping[str, Any]) -> NDArray[np.float32]:
     return np.sqrt(sum(points[axis] ** 2 for axis in POSITION if axis in points))
+
+
+def _excess_over_clutter(levels: Array, background: Array) -> list[Array]:
+    """Bin by bin, what rises above all the empty scene's echoes nearby. It shows a small object's depth."""
+    bins = np.arange(levels.shape[1])
+    shifts = range(-CLUTTER_REACH, CLUTTER_REACH + 1)
+    excess = levels - reduce(jnp.maximum, (background[:, np.clip(bins + i, 0, bins[-1])] for i in shifts))
+    echo_bin, excess = jnp.argmax(excess, axis=1), jnp.maximum(excess, 0)
+    strongest = _largest(_around(levels, echo_bin, ECHO_REACH))
+    return [_around(excess, echo_bin, ECHO_REACH), _largest(excess), strongest[:, 1:] - strongest[:, :1]]
+
+
+def _around(values: Array, centres: Array, reach: int) -> Array:
+    """Each frame's bins within `reach` of its centre. The outermost stand for those beyond them."""
+    frames, bins = values.shape
+    near = jnp.clip(centres[:, None] + np.arange(-reach, reach + 1, dtype=np.int32)[None], 0, bins - 1)
+    return jnp.take(values.ravel(), near + bins * jnp.arange(frames, dtype=np.int32)[:, None], mode="clip")
+
+
+def _largest(values: Array) -> Array:
+    last = values.shape[1] - 1
+    return _quantiles(values, [max(1 - rank / last, 0) for rank in range(STRONGEST_BINS)])
 
 
 def _smoothing(bins: int) -> NDArray[np.float32]:

@@ -133,4 +133,4 @@ def _distances(rows: Array, others: Array) -> Array:
 def _typical(distances: Array, counted: Array) -> Array:
     """The median of the `counted` distances, from a sample of them."""
     stride = math.isqrt(len(distances)) // 3
-    return jnp.nanmedian(jnp.where(counted, distances, jnp.nan)[::stride, ::stride + 1].ravel()) + 1e-6
+    return jnp.nanmedian(jnp.where(counted, distances, jnp.nan)[::stride, :: stride + 1].ravel()) + 1e-6
