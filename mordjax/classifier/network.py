@@ -17,7 +17,8 @@ from mordjax.features.on_demand import FrameFeatures
 from mordjax.features.windows import window_rows
 from mordjax.models import Recogniser
 from mordjax.models.tuned import tuned_kernels
-from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, map_blocks
+from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, is_own_code, map_blocks
+from mordjax.runtime.trace_cache import remembered
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import score_windows
 from mordjax.training.packing import at_hand
@@ -177,11 +178,16 @@ def sample(starts: Starts, size: int = SAMPLE_WINDOWS) -> Starts:
     return starts[:: -(-len(starts) // size) or 1]
 
 
+def _shapes(recogniser: Recogniser, of_windows: tuple[int, ...]) -> dict[str, Any]:
+    windows = jax.ShapeDtypeStruct(of_windows, np.float32)
+    return dict(jax.eval_shape(lambda x: recogniser.init(jax.random.key(0), x), windows))
+
+
 def blank_network(recogniser: Recogniser, featurizer: Featurizer, window: int) -> Network:
     """A network of zeros. It compiles nothing."""
-    windows = jax.ShapeDtypeStruct((1, window, *featurizer.shape), np.float32)
-    shapes = jax.eval_shape(lambda x: recogniser.init(jax.random.key(0), x), windows)
-    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), dict(shapes))
+    shape = 1, window, *featurizer.shape
+    shapes = remembered(_shapes, recogniser, shape) if is_own_code(recogniser) else _shapes(recogniser, shape)
+    state = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
     state.pop("intermediates", None)
     scaler = Scaler._make(np.zeros((2, len(featurizer.names)), np.float32))
     return Network(recogniser, window, state.pop("params"), scaler, state)

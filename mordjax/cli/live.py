@@ -78,7 +78,9 @@ def live(
         from mordjax.capture import open_radar
         from mordjax.classifier import EventStream, load_model
         from mordjax.data.readers import CAPTURE_SUFFIXES, read_recording
+        from mordjax.runtime.trace_cache import reusing_traces
 
+        stack.enter_context(reusing_traces())
         stack.enter_context(warnings_as_notes())
         loaded = load_model(model)
         read = partial(read_recording, columns=columns, units=units, topic=topic, frame_period=frame_period)

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Context, Exit, Option, echo
 
 from mordjax.cli.options import (
     Background,
@@ -42,6 +42,7 @@ MAX_VERDICTS = 100
 
 
 def predict(
+    context: Context,
     model: ModelFolder,
     files: Annotated[list[Path], Argument(help="Recordings, or a dataset's folder or manifest.")],
     reject: Reject = None,
@@ -62,7 +63,9 @@ def predict(
     from mordjax.classifier import load_model
     from mordjax.classifier.applying import evaluate_recordings
     from mordjax.data import read_recording
+    from mordjax.runtime.trace_cache import reusing_traces
 
+    context.with_resource(reusing_traces())
     thresholds = event_thresholds(events, min_points=min_points, min_frames=min_frames, pause=pause)
     out = out and out.expanduser()
     _check_replaceable(out)

@@ -21,8 +21,10 @@ from mordjax.features.position import PREFIX as POSITION_PREFIX
 from mordjax.features.position import position_blocks
 from mordjax.features.rich import rich_blocks
 from mordjax.recording import CHANNELS, PLANE, POSITION, has_points
+from mordjax.runtime import is_own_code
 from mordjax.runtime.kernels.arrays import concatenate
 from mordjax.runtime.kernels.segments import PointSegments
+from mordjax.runtime.trace_cache import remembered
 
 DRIFTS = {"x centre": 0.15, "z centre": 0.15, "(dB)": 16.0, "count": 0.0}
 """Features that move together when the set-up changes, by the end of their names, and by about how much."""
@@ -229,6 +231,10 @@ BUILT_IN: dict[str, type[BuiltInFeaturizer]] = {
 
 @cache
 def _block_names(featurizer: _PointStatistics) -> tuple[str, ...]:
+    return remembered(_trace_names, featurizer) if is_own_code(featurizer) else _trace_names(featurizer)
+
+
+def _trace_names(featurizer: _PointStatistics) -> tuple[str, ...]:
     names: list[str] = []
 
     def collect(values: Array, frame: Array) -> None:

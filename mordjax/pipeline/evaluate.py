@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from mordjax import metrics
 from mordjax.data import Dataset, Examples, Starts, Timeline
@@ -63,6 +62,8 @@ class Evaluation(NamedTuple):
         """As `confusion`, with one verdict for each `unit`: the class with the highest mean probability."""
         firsts = np.flatnonzero(np.diff(self.unit, prepend=-1))
         with np.errstate(invalid="ignore"):  # A run that diverged is scored too.
+            from scipy.special import softmax  # Slow to import, and `predict` seldom needs it.
+
             totals = np.add.reduceat(softmax(self.logits.astype(float), axis=1), firsts)
         verdicts = self.taught[totals.argmax(axis=1)]
         return metrics.confusion_matrix(self.examples.label[firsts], verdicts, len(self.classes))

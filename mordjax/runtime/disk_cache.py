@@ -19,12 +19,12 @@ def tidy_cache(folder: Path) -> None:
 
         stamp = folder / "checked"
         checked = stamp.stat().st_mtime_ns if stamp.exists() else 0
-        entries = {entry: entry.stat() for entry in folder.glob("*-cache")}
+        entries = {entry: entry.stat() for entry in (*folder.glob("*-cache"), *folder.glob("*-trace"))}
         total = 0
         for entry, status in sorted(entries.items(), key=lambda item: -item[1].st_atime):
             if (total := total + status.st_size) > MAX_BYTES:
                 entry.unlink()
-            elif status.st_mtime_ns >= checked:
+            elif status.st_mtime_ns >= checked and entry.name.endswith("-cache"):
                 try:
                     decompress_executable(entry.read_bytes())
                 except Exception:  # Each of the compressors that JAX may use has its own error.

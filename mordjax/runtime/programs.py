@@ -2,20 +2,25 @@
 
 Its rule: a program is reused only if all of it is mordjax's own code. A user's encoder, loss, optimiser or
 featurizer may read a global that has changed, so it is traced again for each job. If the trace turns out the
-same, JAX finds the compiled form in its cache on disk.
+same, JAX finds the compiled form in its cache on disk. `trace_cache` lets some commands skip tracing too.
 """
 
+import secrets
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.stages import Compiled, Lowered
 
 from mordjax.runtime.sharding import map_rows
+from mordjax.runtime.trace_cache import entry_for, read_entry, write_entry
 from mordjax.runtime.tuning import CPU_OPTIONS, GPU_OPTIONS, full_precision, tuning_applies
 
 Options = Mapping[str, Any]
@@ -28,8 +33,12 @@ COMPILER_THREADS = 2
 class Program:
     """A function that is compiled once for each shape of its arguments."""
 
-    def __init__(self, function: Callable[..., Any], options: Options) -> None:
-        self._jitted, self._options = jax.jit(function), options
+    def __init__(
+        self, function: Callable[..., Any], options: Options, devices: int, identity: tuple[Any, ...] | None
+    ) -> None:
+        """`identity` is the function and the settings that it was made from, if all are mordjax's own."""
+        self._function, self._options = function, options
+        self._devices, self._identity = devices, identity
         self._compiled: dict[Any, Future[Compiled]] = {}
 
     def compile(self, *arguments: Any) -> Future[Compiled]:
@@ -37,10 +46,24 @@ class Program:
         leaves, tree = jax.tree.flatten(arguments)
         signature = tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
         if signature not in self._compiled:
-            with full_precision():
-                lowered = self._jitted.lower(*arguments)
-            self._compiled[signature] = _compiler_pool().submit(_compile, lowered, self._options)
+            entry = entry_for(*self._identity, signature) if self._identity else None
+            if stored := read_entry(entry):
+                load = partial(deserialize_and_load, execution_devices=jax.local_devices()[: self._devices])
+                self._compiled[signature] = _compiler_pool().submit(load, *stored)
+            else:
+                with full_precision():
+                    lowered = jax.jit(_renamed(self._function) if entry else self._function).lower(*arguments)
+                self._compiled[signature] = _compiler_pool().submit(self._compile_and_keep, lowered, entry)
         return self._compiled[signature]
+
+    def _compile_and_keep(self, lowered: Lowered, entry: Path | None) -> Compiled:
+        compiled = _compile(lowered, self._options)
+        if entry:
+            with suppress(
+                ValueError, NotImplementedError
+            ):  # JAX's refusals of a program that it cannot save.
+                write_entry(entry, serialize(compiled))
+        return compiled
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compile(*arguments).result()(*arguments)
@@ -87,7 +110,15 @@ def _cached_program(
     if devices is not None:
         bound = map_rows(bound, devices)
     bound.__name__ = function.__name__
-    return Program(bound, dict(options))
+    identity = (function, parts, devices, options, settings) if is_own_code((function, *parts)) else None
+    return Program(bound, dict(options), devices or 1, identity)
+
+
+def _renamed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A new name makes JAX compile it. A program that came from JAX's cache is saved without its kernels."""
+    renamed: Any = partial(function)
+    renamed.__name__ = f"{function.__name__}_{secrets.token_hex(8)}"
+    return renamed
 
 
 @cache
