@@ -31,6 +31,16 @@ class SourceStats(NamedTuple):
     square: Array
     """The mean square, likewise."""
 
+    def moments(self, mix: Array) -> tuple[Array, Array]:
+        """Each feature's mean and variance, if the classes came in these shares."""
+        mean = mix @ self.mean
+        return mean, jnp.maximum(mix @ self.square - mean**2, 0)
+
+    def within_classes(self, mean: Array) -> Array:
+        """The nearest (features,) that lies between the lowest and the highest of the classes' means."""
+        means = jnp.where(self.mix[:, None] > 0, self.mean, (self.mix @ self.mean)[None])
+        return jnp.clip(mean, means.min(axis=0), means.max(axis=0))
+
 
 def _class_means(values: Array, labels: Array, classes: int) -> Array:
     members = jax.nn.one_hot(labels, classes, dtype=values.dtype).T
@@ -95,7 +105,7 @@ def likelier_mix(stats: SourceStats, moments: tuple[Array, Array], mix: Array) -
     """
 
     def misfit(candidate: Array) -> Array:
-        wanted = jnp.maximum(candidate @ stats.square - (candidate @ stats.mean) ** 2, 0)
+        wanted = stats.moments(candidate)[1]
         return jnp.sum(jnp.log((wanted + VARIANCE_FLOOR) / (moments[1] + VARIANCE_FLOOR)) ** 2)
 
     return jnp.where(misfit(mix) < misfit(stats.mix), mix, stats.mix)
@@ -103,9 +113,7 @@ def likelier_mix(stats: SourceStats, moments: tuple[Array, Array], mix: Array) -
 
 def unexplained_shift(stats: SourceStats, moments: tuple[Array, Array]) -> Array:
     """How far the target's means lie outside those of all the classes: in deviations, over all features."""
-    means = jnp.where(stats.mix[:, None] > 0, stats.mean, (stats.mix @ stats.mean)[None])
-    outside = moments[0] - jnp.clip(moments[0], means.min(axis=0), means.max(axis=0))
-    return jnp.sqrt(jnp.mean(outside**2))
+    return jnp.sqrt(jnp.mean((moments[0] - stats.within_classes(moments[0])) ** 2))
 
 
 def matched_scaler(
@@ -118,12 +126,10 @@ def matched_scaler(
     explain is always taken out.
     """
     mean, variance = moments
-    wanted = mix @ stats.mean
-    wanted_variance = jnp.maximum(mix @ stats.square - wanted**2, 0)
+    wanted, wanted_variance = stats.moments(mix)
     strength = trust * jnp.maximum(1 - MATCHING_DECAY * mix_distance(stats, mix), 0)
     stretch = ((wanted_variance + VARIANCE_FLOOR) / (variance + VARIANCE_FLOOR)) ** (strength / 2)
-    means = jnp.where(stats.mix[:, None] > 0, stats.mean, wanted[None])
-    moved = jnp.clip(mean + strength * (wanted - mean), means.min(axis=0), means.max(axis=0))
+    moved = stats.within_classes(mean + strength * (wanted - mean))
     zero = mean - moved / stretch
     centre, gain = stats.scaler
     return Scaler(centre + zero / jnp.where(gain > 0, gain, 1), gain * stretch)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import matched_scaler
@@ -21,7 +21,7 @@ from mordjax.training.method import MAX_DRAWS, MAX_STEPS, Hyper, Method
 from mordjax.training.optimiser import with_schedule
 from mordjax.training.prototypes import Candidates, independent_windows, learn_kernel
 from mordjax.training.sampling import Role, draw_windows
-from mordjax.training.streams import RunData, Task
+from mordjax.training.streams import RunData, Task, either
 
 SPECIALIST_DRIFTS = ("(dB)",)
 """A radar's gain drifts even in one place. Positions and counts are left as they are."""
@@ -90,9 +90,7 @@ def train_ensemble(
         "general_inputs": jnp.asarray(general.role.shown),
         "shares": jnp.where(is_adapted, np.array(ADAPTED_SHARES, np.float32), np.array(SHARES, np.float32)),
         "specialist_weight": jnp.float32(1),
-        "reach": jnp.where(
-            data.labelled is not None and _has_every_class(task, data), LABELLED_REACH, 1.0
-        ).astype(jnp.float32),
+        "reach": jnp.where(data.labels_every_class(task.classes), LABELLED_REACH, 1.0).astype(jnp.float32),
     }
     return TrainedEnsemble(variables, scaler, progress.losses)
 
@@ -118,19 +116,12 @@ def _first_scaler(
     matched = matched_scaler(
         stats, moments, jax.nn.one_hot(labels, task.classes, dtype=jnp.float32).mean(axis=0)
     )
-    return jax.tree.map(lambda a, b: lax.select(_has_every_class(task, data), a, b), matched, stats.scaler)
-
-
-def _has_every_class(task: Task, data: RunData) -> Array:
-    """Whether the target's labels cover the source's classes."""
-    if data.source is None or data.labelled is None:
-        return jnp.bool_(True)
-    return (data.labelled.classes_present(task.classes) >= data.source.classes_present(task.classes)).all()
+    return either(data.labels_every_class(task.classes), matched, stats.scaler)
 
 
 def _labelled(task: Task, data: RunData) -> list[Candidates]:
     # With labels for only some classes, all of the target would lie nearest to those.
-    streams = (data.source, jnp.bool_(True)), (data.labelled, _has_every_class(task, data))
+    streams = (data.source, jnp.bool_(True)), (data.labelled, data.labels_every_class(task.classes))
     return [Candidates(s, independent_windows(task, s), is_used) for s, is_used in streams if s is not None]
 
 

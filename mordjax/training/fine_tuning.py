@@ -16,12 +16,12 @@ from mordjax.adaptation.source_stats import (
     unexplained_shift,
 )
 from mordjax.features import Scaler
-from mordjax.training.loop import FIRST_DROPPED, POOL_WINDOWS, Loop, Progress, labelled_stream, recognise_pool
+from mordjax.training.loop import FIRST_DROPPED, POOL_WINDOWS, Loop, Progress, recognise_pool
 from mordjax.training.method import Method
 from mordjax.training.optimiser import with_schedule
 from mordjax.training.prototypes import independent_windows
 from mordjax.training.sampling import draw_windows
-from mordjax.training.streams import Stream
+from mordjax.training.streams import Stream, either
 
 ROUND_STEPS = 0.08
 """As a share of the general network's first steps."""
@@ -41,6 +41,8 @@ FAR_SHIFT = 0.5
 """The `unexplained_shift` from which a target is too far for the specialists."""
 DROPPED = 0.1
 """The share of each class's last pseudo-labels, the least confident, that the kernel does not learn."""
+AS_IT_IS, RESCALED = -2, -1
+"""Two rounds come first that only label the target. Inside the loop, they need no code compiled for them."""
 
 
 class Adapted(NamedTuple):
@@ -62,7 +64,7 @@ def self_train(
     """
     _, task, data, stats, hyper, _, role = general
     assert data.target is not None
-    pool, home = data.target.sample(POOL_WINDOWS), labelled_stream(data).sample(HOME_WINDOWS)
+    pool, home = data.target.sample(POOL_WINDOWS), data.taught.sample(HOME_WINDOWS)
     is_enough = independent_windows(task, data.target) >= FEWEST_EXAMPLES * task.classes
     rounds, round_steps = method.rounds - method.warm_up_rounds, max(round(ROUND_STEPS * method.steps), 1)
     own = replace(
@@ -92,42 +94,38 @@ def self_train(
     if moments is not None and data.labelled is None:
         is_far = unexplained_shift(stats, moments) > FAR_SHIFT
 
+    # Labels put the borders in the right places already, and a class may form several clusters.
+    cluster_weight = jnp.where(data.labels_every_class(task.classes), 0, hyper.cluster_weight)
+
     def label(progress: Progress) -> tuple[PseudoLabels, Array]:
         """The pool's pseudo-labels, and the share of errors on the labelled windows."""
         embeddings, logits = recognise_pool(loop, progress.state.variables, progress.scaler, both)
         origin, answers = embeddings[:HOME_WINDOWS].mean(axis=0), logits[:HOME_WINDOWS].argmax(axis=1)
         found = pseudo_label(
-            embeddings[HOME_WINDOWS:], logits[HOME_WINDOWS:], origin, stats.mix, hyper.cluster_weight
+            embeddings[HOME_WINDOWS:], logits[HOME_WINDOWS:], origin, stats.mix, cluster_weight
         )
         return found, jnp.mean(answers != home.labels)
 
     def one_round(state: tuple[Array, Progress, PseudoLabels, Array]) -> Any:
-        """Two rounds come first that take no step: -2 labels the target as it is, and -1 once rescaled."""
         index, progress, found, _ = state
         if moments is not None:
-            mix = jnp.where(index == -1, likelier_mix(stats, moments, found.mix), found.mix)
+            mix = jnp.where(index == RESCALED, likelier_mix(stats, moments, found.mix), found.mix)
             matched = matched_scaler(stats, moments, mix, mix_trust(stats, mix))
-            progress = progress._replace(scaler=_either(index > -2, matched, progress.scaler))
+            progress = progress._replace(scaler=either(index >= RESCALED, matched, progress.scaler))
         left = 1 - index.astype(jnp.float32) / rounds
         weights = TARGET_RATIO * found.weights(FIRST_DROPPED * left, hyper.label_smoothing)
         first, stop = jnp.maximum(index, 0) * round_steps, (index + 1) * round_steps
         progress = loop.take_steps(progress, first, stop, loop.draws, weights.astype(jnp.float32))
         found, errors = label(progress)
-        is_worthwhile, is_alike = (
-            ((errors <= MOST_ERRORS) & is_enough) | is_far,
-            mix_distance(stats, found.mix) <= MOST_MIX,
-        )
-        return index + 1, progress, found, jnp.where(index == -2, is_worthwhile, is_alike)
+        is_worthwhile = ((errors <= MOST_ERRORS) & is_enough) | is_far
+        is_alike = mix_distance(stats, found.mix) <= MOST_MIX
+        return index + 1, progress, found, jnp.where(index == AS_IT_IS, is_worthwhile, is_alike)
 
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
-    start = jnp.int32(-2), loop.resume(init_key, trained), blank, jnp.bool_(True)
+    start = jnp.int32(AS_IT_IS), loop.resume(init_key, trained), blank, jnp.bool_(True)
     _, tuned, found, is_kept = lax.while_loop(lambda state: (state[0] < rounds) & state[3], one_round, start)
 
-    variables, scaler = _either(is_kept, *((each.state.variables, each.scaler) for each in (tuned, trained)))
+    variables, scaler = either(is_kept, *((each.state.variables, each.scaler) for each in (tuned, trained)))
     is_confident = found.rank >= DROPPED
     confident = pool._replace(labels=found.labels).take(jnp.nonzero(is_confident, size=POOL_WINDOWS)[0])
     return Adapted(variables, scaler, confident._replace(count=is_confident.sum(dtype=jnp.int32)), is_kept)
-
-
-def _either(is_first: Array, first: Any, second: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(is_first, a, b), first, second)

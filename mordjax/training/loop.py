@@ -19,8 +19,6 @@ from mordjax.training.update import TrainState, init, step
 ORIGIN_WINDOWS = 128
 POOL_WINDOWS = 1_024
 """How many of the target's windows self-training labels and learns from."""
-CACHED_WINDOWS = 64
-"""The pool goes through the network in pieces of this many, which stay in a core's cache."""
 FIRST_DROPPED = 0.5
 """The share of each class's pseudo-labels, the least confident, that their first round leaves out."""
 
@@ -138,32 +136,19 @@ def recognise_pool(
     loop: Loop, variables: dict[str, Any], scaler: Scaler, pool: Stream
 ) -> tuple[Array, Array]:
     """The embeddings and logits of a stream without padding. `scaler` is the target's."""
-    frames, scalers = loop.data.frames, (loop.role.hide(loop.stats.scaler), loop.role.hide(scaler))
-
-    def apply(piece: Stream) -> Any:
-        own = scalers[0].where(piece.starts < loop.data.source_frames, scalers[1], frames.ndim)
-        return recognise(loop.method, loop.task, variables, own, frames, piece)
-
-    count = len(pool.starts)
-    embeddings, logits = lax.map(apply, pool.take(jnp.arange(count).reshape(-1, CACHED_WINDOWS)))
-    return embeddings.reshape(count, -1), logits.reshape(count, -1)
-
-
-def labelled_stream(data: RunData) -> Stream:
-    stream = data.source or data.labelled
-    assert stream is not None, "without labelled windows, a run needs `start`"
-    return stream
-
-
-def recognise(
-    method: Method, task: Task, variables: dict[str, Any], scaler: Scaler, frames: Array, stream: Stream
-) -> Any:
-    with tuned_kernels():
-        return method.recogniser(task.classes).apply(variables, scaler(stream.windows(frames, task.window)))
+    scalers = loop.role.hide(loop.stats.scaler), loop.role.hide(scaler)
+    return loop.data.map_windows(
+        partial(_recognise, loop.method, loop.task, variables), pool, loop.task.window, scalers
+    )
 
 
 def source_origin(
     method: Method, task: Task, scaler: Scaler, data: RunData, variables: dict[str, Any]
 ) -> Array:
-    sample = labelled_stream(data).sample(ORIGIN_WINDOWS)
-    return recognise(method, task, variables, scaler, data.frames, sample)[0].mean(axis=0)
+    windows = scaler(data.taught.sample(ORIGIN_WINDOWS).windows(data.frames, task.window))
+    return _recognise(method, task, variables, windows)[0].mean(axis=0)
+
+
+def _recognise(method: Method, task: Task, variables: dict[str, Any], windows: Array) -> Any:
+    with tuned_kernels():
+        return method.recogniser(task.classes).apply(variables, windows)

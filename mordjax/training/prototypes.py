@@ -1,20 +1,18 @@
 """The windows that an ensemble's kernel learns from."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
 from mordjax.features import Scaler
 from mordjax.models.encoders import WindowStatistics
 from mordjax.models.kernel import fit_kernel, prototype_count
-from mordjax.training.streams import RunData, Stream, Task
+from mordjax.training.streams import RunData, Stream, Task, either
 
-PIECE = 64
-"""Windows are summed up in pieces of this many, which stay in a core's cache."""
 OVERLAP = 6
 """Prototypes are at most this many times as many as the windows that do not overlap."""
 
@@ -54,27 +52,12 @@ def learn_kernel(
         )
         evenly = (rows - filled + 0.5) / jnp.maximum(count, 1) * available
         taken = stream.take(evenly.clip(0, available - 1).astype(jnp.int32))
-        chosen = taken if chosen is None else _follow(chosen, taken, rows >= filled)
+        if chosen is not None:
+            taken = either(rows >= filled, taken, chosen)._replace(count=taken.count)
+        chosen = taken
         filled, independent = filled + count, independent + jnp.minimum(own_independent, count)
     assert chosen is not None and chosen.labels is not None
-    statistics = _statistics(task, data, chosen, scalers)
-    shift: Any = WindowStatistics().apply(
-        {}, jnp.broadcast_to(drift, (1, task.window, *task.featurizer.shape))
-    )
+    summarise: Any = partial(WindowStatistics().apply, {})
+    statistics = data.map_windows(summarise, chosen, task.window, scalers)
+    shift = summarise(jnp.broadcast_to(drift, (1, task.window, *task.featurizer.shape)))
     return fit_kernel(statistics, chosen.labels, rows < filled, task.classes, independent, shift[0])
-
-
-def _follow(first: Stream, second: Stream, is_second: Array) -> Stream:
-    joined = jax.tree.map(lambda a, b: jnp.where(is_second, b, a), first, second)
-    return joined._replace(count=first.count)
-
-
-def _statistics(task: Task, data: RunData, stream: Stream, scalers: tuple[Scaler, Scaler]) -> Array:
-    """(windows, statistics) for a stream without padding."""
-
-    def summarise(piece: Stream) -> Any:
-        scaler = scalers[0].where(piece.starts < data.source_frames, scalers[1], data.frames.ndim)
-        return WindowStatistics().apply({}, scaler(piece.windows(data.frames, task.window)))
-
-    count = len(stream.starts)
-    return lax.map(summarise, stream.take(jnp.arange(count).reshape(-1, PIECE))).reshape(count, -1)

@@ -12,7 +12,7 @@ from mordjax.adaptation.source_stats import fit_source_stats, matched_scaler, ta
 from mordjax.features import Scaler
 from mordjax.runtime.random import cheap_key
 from mordjax.training.ensemble import general_role, train_ensemble
-from mordjax.training.loop import POOL_WINDOWS, Loop, Memento, labelled_stream, source_origin
+from mordjax.training.loop import POOL_WINDOWS, Loop, Memento, source_origin
 from mordjax.training.method import Hyper, Method, Pretrained
 from mordjax.training.sampling import draw_windows
 from mordjax.training.streams import SAMPLE_FRAMES, RunData, Task
@@ -109,7 +109,7 @@ def _general(tree: dict[str, Any]) -> dict[str, Any]:
 
 
 def _source_stats(method: Method, task: Task, data: RunData) -> SourceStats:
-    stream = labelled_stream(data)
+    stream = data.taught
     many, few = stream.sample(SAMPLE_FRAMES), stream.sample(NUISANCE_WINDOWS)
     assert many.labels is not None and few.labels is not None
     return fit_source_stats(

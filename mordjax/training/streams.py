@@ -1,14 +1,17 @@
 """The arrays that a run is given, and even samples of them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from mordjax.features import ClipFeatures, Featurizer, gather_windows
+from mordjax.features import ClipFeatures, Featurizer, Scaler, gather_windows
 
 SAMPLE_FRAMES = 4_096
+PIECE_WINDOWS = 64
+"""So many stay in a core's cache."""
 
 
 class Task(NamedTuple):
@@ -73,3 +76,36 @@ class RunData(NamedTuple):
     source: Stream | None
     labelled: Stream | None = None
     target: Stream | None = None
+
+    @property
+    def taught(self) -> Stream:
+        """The source, or without one the target's labelled windows."""
+        stream = self.source or self.labelled
+        assert stream is not None, "without labelled windows, a run needs `start`"
+        return stream
+
+    def labels_every_class(self, classes: int) -> Array:
+        """Whether the target has labels, and they cover the source's classes."""
+        if self.labelled is None:
+            return jnp.bool_(False)
+        return (self.labelled.classes_present(classes) >= self.taught.classes_present(classes)).all()
+
+    def map_windows(
+        self, function: Callable[[Array], Any], stream: Stream, window: int, scalers: tuple[Scaler, Scaler]
+    ) -> Any:
+        """`function` of a stream's scaled windows, piece by piece. The stream has no padding.
+
+        `scalers` are the source's and the target's.
+        """
+
+        def apply(piece: Stream) -> Any:
+            scaler = scalers[0].where(piece.starts < self.source_frames, scalers[1], self.frames.ndim)
+            return function(scaler(piece.windows(self.frames, window)))
+
+        pieces = stream.take(jnp.arange(len(stream.starts)).reshape(-1, PIECE_WINDOWS))
+        return jax.tree.map(lambda rows: rows.reshape(-1, *rows.shape[2:]), lax.map(apply, pieces))
+
+
+def either(is_first: Array, first: Any, second: Any) -> Any:
+    """One of two trees of arrays."""
+    return jax.tree.map(lambda a, b: jnp.where(is_first, a, b), first, second)
