@@ -21,7 +21,7 @@ FEW_STATISTICS = 128
 
 def prototype_count(window: int) -> int:
     """The most training windows that a kernel keeps. Short windows overlap less, so more are worth having."""
-    return 3_072 if window <= 4 else 1_536 if window <= 32 else 1_024
+    return 3_072 if window <= 8 else 1_536 if window <= 32 else 1_024
 
 
 class KernelRidge(nn.Module):
