@@ -22,20 +22,21 @@ _TCN = Method(
     batch_size=32,
     hyper=Hyper(learning_rate=3e-3, weight_decay=0.1, label_smoothing=0.1),
 )
+_BOTTLENECK = replace(
+    _TCN,
+    name="bottleneck",
+    encoder=BottleneckTCN(),
+    crop=0.9,
+    schedule="trapezoid",
+    hyper=_TCN.hyper._replace(learning_rate=7e-3),
+)
 MODELS = {
     "mlp": Method("mlp", MLP()),
     "cnn": Method("cnn", Conv1D(), hidden=(32, 16)),
     "tcn": _TCN,
+    "bottleneck": _BOTTLENECK,
     "robust": replace(
-        _TCN,
-        name="robust",
-        encoder=BottleneckTCN(),
-        features="full",
-        crop=0.9,
-        schedule="trapezoid",
-        hyper=_TCN.hyper._replace(learning_rate=7e-3),
-        specialists=Specialists(),
-        uses_profile=True,
+        _BOTTLENECK, name="robust", features="full", specialists=Specialists(), uses_profile=True
     ),
     "pointnet": replace(_TCN, name="pointnet", encoder=PointNet(), features="points", copies=0),
     "trees": Method("trees", WindowStatistics(), features="rich", uses_profile=True, trees=150),
