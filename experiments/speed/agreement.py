@@ -38,6 +38,8 @@ def load(network: nn.Module, layers: list[dict[str, Tensor]]) -> None:
         kernel = layer["kernel"]
         if isinstance(module, nn.Conv2d):
             kernel = kernel[None].permute(3, 2, 0, 1)
+        elif isinstance(module, nn.Linear):
+            kernel = kernel.flatten(0, -2).T
         elif not isinstance(module, BatchedLinear):
             kernel = kernel.transpose(0, -1)
         module.weight.data.copy_(kernel)
@@ -106,8 +108,20 @@ def adapt(random: np.random.Generator, features: int = 12) -> None:
     agree("adapt's scaler", matched_scaler(*given), torch_adapt.matched_scaler(*tensors(given)))
 
 
+def bottleneck(random: np.random.Generator, features: int = 12) -> None:
+    recogniser = get_method("bottleneck").recogniser(CLASSES)
+    windows = random.standard_normal((BATCH, 36, features), np.float32)
+    variables = recogniser.init(jax.random.key(0), windows)
+    with tuned_kernels():
+        logits = jax.jit(recogniser.apply)(variables, windows)[1]
+    for kind in (torch_adapt.Bottleneck, torch_adapt.LinearBottleneck):
+        load(network := kind(features, recogniser.encoder, CLASSES), layers_of(variables))
+        agree(kind.__name__, logits, network(tensors(windows)))
+
+
 if __name__ == "__main__":
     print("PyTorch against mordjax, on the same weights and inputs")
     for name, streams in {"mlp": 1, "cnn": 1, "uda": 2, "ssda@10": 3}.items():
         paper(name, streams, np.random.default_rng(0))
     adapt(np.random.default_rng(0))
+    bottleneck(np.random.default_rng(0))

@@ -1,6 +1,6 @@
 """Run every benchmark against the peers with its defaults. Needs Linux and the extra "mordjax[peers]".
 
-python experiments/speed/suite.py DATA/mtranssee
+python experiments/speed/suite.py DATA
 """
 
 import subprocess
@@ -9,14 +9,16 @@ from pathlib import Path
 
 import typer
 
-GENERATED = ("agreement", "step", "table", "scoring", "startup", "doors", "growth")
-RECORDED = ("adapt", "accuracy", "features")
+GENERATED = ("agreement", "step", "network", "table", "scoring", "startup", "live", "doors", "growth")
+RECORDED = {"adapt": "mtranssee", "features": "mtranssee", "accuracy": "."}
+"""With the folder that each reads."""
 
 
-def main(mtranssee: Path) -> None:
+def main(data: Path) -> None:
     for name in (*GENERATED, *RECORDED):
         script = Path(__file__).with_name(f"{name}.py")
-        subprocess.run([sys.executable, script, *[mtranssee] * (name in RECORDED)], check=True)
+        arguments = [data / RECORDED[name]] if name in RECORDED else []
+        subprocess.run([sys.executable, script, *arguments], check=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,13 @@ from torch import Tensor, nn
 
 from mordjax.adaptation import SourceStats, self_training, source_stats
 from mordjax.features import augment, scaling
+from mordjax.models import BottleneckTCN
 from mordjax.training import Method, RunData, Task, loop, streams
+
+
+def pool(hidden: Tensor) -> Tensor:
+    mean = hidden.mean(1)
+    return torch.cat([mean, ((hidden - mean[:, None]).square().mean(1) + 1e-4).sqrt()], 1)
 
 
 class TCN(nn.Module):
@@ -26,12 +32,33 @@ class TCN(nn.Module):
 
     def embed(self, windows: Tensor) -> Tensor:
         image = windows[:, None, windows.shape[1] % 2 :].permute(0, 3, 1, 2)
-        hidden = self.second(self.first(image).relu_()).relu_().permute(0, 2, 3, 1).flatten(1, 2)
-        mean = hidden.mean(1)
-        return torch.cat([mean, ((hidden - mean[:, None]).square().mean(1) + 1e-4).sqrt()], 1)
+        return pool(self.second(self.first(image).relu_()).relu_().permute(0, 2, 3, 1).flatten(1, 2))
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.head(self.embed(windows))
+
+
+class Bottleneck(TCN):
+    def __init__(self, features: int, like: BottleneckTCN, classes: int) -> None:
+        super().__init__(features, like.width, classes)
+        self.first = nn.Conv2d(features, like.bottleneck, (1, 2), (1, 2))
+        self.second = nn.Conv2d(like.bottleneck, like.width, (1, 4))
+        self.to(memory_format=torch.channels_last)
+
+
+class LinearBottleneck(Bottleneck):
+    """The same as matrix products."""
+
+    def __init__(self, features: int, like: BottleneckTCN, classes: int) -> None:
+        super().__init__(features, like, classes)
+        self.first = nn.Linear(2 * features, like.bottleneck)
+        self.second = nn.Linear(4 * like.bottleneck, like.width)
+
+    def embed(self, windows: Tensor) -> Tensor:
+        pairs = windows[:, windows.shape[1] % 2 :].reshape(len(windows), -1, 2 * windows.shape[2])
+        narrow = self.first(pairs).relu_()
+        neighbours = torch.cat([narrow[:, tap : tap + narrow.shape[1] - 3] for tap in range(4)], 2)
+        return pool(self.second(neighbours).relu_())
 
 
 class Augmenter(NamedTuple):
@@ -122,7 +149,7 @@ def train(
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=hyper.weight_decay, fused=True)
     length = round(method.crop * task.window)
     augmented = Augmenter(task.window, length, hyper.augmentation * source.nuisance, groups)
-    pool = evenly(data.target, loop.POOL_WINDOWS)
+    pooled = evenly(data.target, loop.POOL_WINDOWS)
     anchors = windows_at(frames[0], evenly(data.source, loop.ORIGIN_WINDOWS), task.window)
     scaler = matched_scaler(source, moments, source.mix)
 
@@ -135,7 +162,9 @@ def train(
         learning = index >= warm
         if index:
             with torch.no_grad():
-                pieces = (scale(windows_at(data.frames[0], s, task.window), scaler) for s in pool.split(128))
+                pieces = (
+                    scale(windows_at(data.frames[0], s, task.window), scaler) for s in pooled.split(128)
+                )
                 embeddings = torch.cat([network.embed(piece) for piece in pieces])
                 origin, logits = network.embed(anchors).mean(0), network.head(embeddings)
                 labels, rank, mix = pseudo_label(embeddings, logits, origin, source.mix, hyper.cluster_weight)
@@ -155,8 +184,8 @@ def train(
             taught = torch.randint(int(data.source.count), (size,))
             starts, wanted = data.source.starts[taught], truth[taught]
             if learning:  # As in ours, a warm-up round leaves the target's windows out.
-                guessed = torch.randint(len(pool), (size,))
-                starts, wanted = torch.cat([starts, pool[guessed]]), torch.cat([wanted, pseudo[guessed]])
+                guessed = torch.randint(len(pooled), (size,))
+                starts, wanted = torch.cat([starts, pooled[guessed]]), torch.cat([wanted, pseudo[guessed]])
             windows = augmented(torch.rand(len(starts), features + len(groups) + 1, 3), frames, starts)
             optimiser.zero_grad()
             (F.cross_entropy(network(windows), wanted, reduction="sum") / size).backward()
