@@ -19,7 +19,7 @@ from mordjax.models import Recogniser
 from mordjax.recording import MAX_FRAME_POINTS
 from mordjax.runtime import get_program, setup
 from mordjax.runtime.kernels.segments import DEPTH
-from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
+from mordjax.runtime.tuning import LATENCY_OPTIONS
 
 POINT_CAPACITIES = (128, 1_024, MAX_FRAME_POINTS)
 """A frame is padded to the first of these that holds it. Each has its program, compiled in advance."""
@@ -45,7 +45,7 @@ class FramePrograms:
         self.blank = np.zeros((1 if model.is_clips else network.window, *featurizer.shape), np.float32)
         """The features that `append` starts from."""
 
-        append = get_program(_append, featurizer, options=FAST_COMPILE_OPTIONS)
+        append = get_program(_append, featurizer, options=LATENCY_OPTIONS)
         others = np.stack([empty_levels] * 3), np.zeros(2, np.int32)
         compiling = [
             append.compile(self.blank, np.zeros((len(model.channels), size), np.float32), *others)
@@ -54,7 +54,7 @@ class FramePrograms:
         weights = network.variables, network.scaler, model.novelty, np.float32(model.temperature)
         self._weights = jax.device_put(weights)
         window = np.zeros((network.window, *model.featurizer.shape), np.float32)
-        judge = get_program(_judge, network.recogniser, options=FAST_COMPILE_OPTIONS)
+        judge = get_program(_judge, network.recogniser, options=LATENCY_OPTIONS)
         self._judge = judge.compile(*self._weights, window).result()
         self._appenders = [future.result() for future in compiling]
 

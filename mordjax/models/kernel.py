@@ -37,7 +37,11 @@ class KernelRidge(nn.Module):
         statistics = WindowStatistics()(windows)
         kept, count = min(statistics.shape[1], KEPT_STATISTICS), prototype_count(windows.shape[1])
         shapes = {"columns": (kept,), "centre": (kept,), "gain": (kept,), "projection": (kept, kept)}
-        shapes |= {"prototypes": (count, kept), "coefficients": (count, self.classes)}
+        shapes |= {
+            "prototypes": (count, kept),
+            "square_norms": (count,),
+            "coefficients": (count, self.classes),
+        }
         return kernel_scores(
             {n: self.param(n, nn.initializers.zeros, shape) for n, shape in shapes.items()}, statistics
         )
@@ -47,7 +51,7 @@ def kernel_scores(params: dict[str, Any], statistics: Array) -> tuple[Array, Arr
     """`columns` are floats like all other weights, and hold whole numbers."""
     kept = jnp.take(statistics, jnp.asarray(params["columns"]).astype(jnp.int32), axis=1, mode="clip")
     rows = _standardised(kept, params["centre"], params["gain"]) @ params["projection"]
-    distances = _distances(rows, params["prototypes"])
+    distances = _distances(rows, params["prototypes"], params["square_norms"])
     return jnp.exp(-distances) @ params["coefficients"], distances.min(axis=1)
 
 
@@ -89,19 +93,22 @@ def fit_kernel(
     if len(centre) <= FEW_STATISTICS:
         projection @= _stretch(rows @ projection, labels, used, coefficients, distances)
         coefficients, _, unit = _solve(rows @ projection, targets, used)
+    prototypes = rows @ projection / unit
     return {
         "columns": chosen.astype(weights.dtype),
         "centre": centre[chosen],
         "gain": gain[chosen],
         "projection": projection / unit,
-        "prototypes": rows @ projection / unit,
+        "prototypes": prototypes,
+        "square_norms": _square_norms(prototypes),
         "coefficients": coefficients,
     }
 
 
 def _solve(prototypes: Array, targets: Array, used: Array) -> tuple[Array, Array, Array]:
     """The coefficients, the distances between the prototypes over their median, and that median."""
-    distances, both = _distances(prototypes, prototypes), used[:, None] & used[None]
+    distances = _distances(prototypes, prototypes, _square_norms(prototypes))
+    both = used[:, None] & used[None]
     unit, identity = _typical(distances, both), jnp.eye(len(used), dtype=targets.dtype)
     gram = jnp.where(both & (identity == 0), jnp.exp(-distances / unit), 0) + (1 + RIDGE) * identity
     return cho_solve(cho_factor(gram), jnp.where(used[:, None], targets, 0)), distances / unit, unit
@@ -124,8 +131,12 @@ def _standardised(statistics: Array, centre: Array, gain: Array) -> Array:
     return jnp.clip((statistics - centre[None]) * gain[None], -STATISTIC_CLIP, STATISTIC_CLIP)
 
 
-def _distances(rows: Array, others: Array) -> Array:
-    squares = (rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1)[None] - 2 * rows @ others.T
+def _square_norms(rows: Array) -> Array:
+    return (rows**2).sum(axis=1)
+
+
+def _distances(rows: Array, others: Array, their_square_norms: Array) -> Array:
+    squares = _square_norms(rows)[:, None] + their_square_norms[None] - 2 * rows @ others.T
     # The floor keeps rounding from showing where two windows are alike, and the gradient finite.
     return jnp.sqrt(jnp.maximum(squares, 0) + 1e-4)
 

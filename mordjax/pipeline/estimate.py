@@ -12,7 +12,7 @@ import numpy as np
 
 from mordjax.data import Split
 from mordjax.errors import MordjaxError
-from mordjax.models import MLP, Conv1D
+from mordjax.models import MLP, BottleneckTCN, Conv1D
 from mordjax.pipeline.prepare import PreparedRun
 from mordjax.pipeline.trees import feature_sets, training_windows
 from mordjax.pipeline.workload import FeatureSet, Group, Workload
@@ -31,16 +31,17 @@ EMBEDDING_BYTES = 800
 
 # In seconds of one core.
 FIXED_SECONDS = 5.0
-COMPILE_SECONDS = {"features": 2.0, "network": 4.0, "specialists": 5.0, "self-training": 3.0}
+COMPILE_SECONDS = {"features": 2.0, "network": 3.0, "specialists": 3.0, "self-training": 2.0}
 FEATURE_SECONDS = 1.6e-9
 """For one feature of one point. A frame costs ten points more."""
 MLP_WINDOW_SECONDS, CNN_VALUE_SECONDS, TCN_FRAME_SECONDS = 0.5e-6, 4.5e-9, 2.6e-6
-SCORE_SECONDS, KERNEL_SCORE_SECONDS = 2e-6, 30e-6
+BOTTLENECK_FRAME_SECONDS = 1.0e-6
+SCORE_SECONDS, KERNEL_SCORE_SECONDS = 2e-6, 20e-6
 TREE_SECONDS = 0.7e-6
 """For one example in one tree, times the root of a frame's features. It includes the trial forests."""
 SAMPLE_PASSES, SAMPLED_WINDOWS = 4, 500_000
 """Calibrating a model costs about as much as scoring its data so many times, up to so many windows."""
-SELF_TRAINING_STEPS = 1.3
+SELF_TRAINING_STEPS = 0.7
 """What an ensemble's self-training costs, as a multiple of its first steps."""
 
 
@@ -168,7 +169,8 @@ def _window_seconds(prepared: PreparedRun) -> float:
         return MLP_WINDOW_SECONDS
     if type(method.encoder) is Conv1D:
         return CNN_VALUE_SECONDS * task.window * math.prod(task.featurizer.shape)
-    return TCN_FRAME_SECONDS * max(method.crop * task.window, 4)
+    each = BOTTLENECK_FRAME_SECONDS if type(method.encoder) is BottleneckTCN else TCN_FRAME_SECONDS
+    return each * max(method.crop * task.window, 4)
 
 
 def _trees_cost(group: Group) -> _Cost:

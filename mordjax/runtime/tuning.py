@@ -23,6 +23,8 @@ FAST_COMPILE_OPTIONS: dict[str, int | str] = (
 """For short jobs: XLA's older code generator, where it still exists, compiles in half the time."""
 RUN_ONCE_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_backend_optimization_level": 0}
 """For a small program that runs once, where optimising would cost more than it saves."""
+LATENCY_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+"""For one frame. Its kernels then run in turn, which is quicker than waking another thread for some."""
 
 GPU_OPTIONS: dict[str, int | str] = {
     # A GPU adds a frame's points in whatever order its threads arrive. These apply without tuning too.

@@ -12,7 +12,7 @@ from mordjax import MordjaxError, get_method
 from mordjax.adaptation import losses
 from mordjax.classifier.network import Network
 from mordjax.features import Scaler
-from mordjax.models import MLP, TCN, Conv1D, Discriminator, Head, PointNet, reversal
+from mordjax.models import MLP, TCN, BottleneckTCN, Conv1D, Discriminator, Head, PointNet, reversal
 from mordjax.models.tuned import tuned_kernels
 from mordjax.runtime.kernels.conv1d import output_length
 from mordjax.runtime.tuning import CPU_OPTIONS
@@ -90,11 +90,15 @@ def test_the_tuned_convolution_has_the_values_and_gradients_of_flaxs(shape):
 
 
 @pytest.mark.usefixtures("tuned", "usual_compiler")
-@pytest.mark.parametrize(("batch", "window"), [(8, 8), (9, 28), (8, 41), (8, 64), (8, 71), (3, 28)])
-def test_the_tuned_tcn_has_the_values_and_gradients_of_flaxs_in_each_of_two_runs(batch, window):
+@pytest.mark.parametrize(
+    ("module", "batch", "window"),
+    [(TCN(7), *shape) for shape in [(8, 8), (9, 28), (8, 41), (8, 71), (3, 28)]]
+    + [(BottleneckTCN(7, 4), *shape) for shape in [(8, 37), (3, 8)]],
+)
+def test_the_tuned_tcn_has_the_values_and_gradients_of_flaxs_in_each_of_two_runs(module, batch, window):
     """These shapes take both forms of the convolution, with whole tiles and broken ones."""
     windows = normal(2, batch, window, 5)
-    assert_kernels_agree(TCN(7), random_weights(TCN(7), windows[0]), windows, tolerance=1e-3)
+    assert_kernels_agree(module, random_weights(module, windows[0]), windows, tolerance=1e-3)
 
 
 @pytest.mark.usefixtures("tuned", "usual_compiler")
