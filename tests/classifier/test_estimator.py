@@ -55,7 +55,7 @@ def test_the_pages_folds_and_search_compile_the_training_once(people, tmp_path, 
 
     def counted(self, *arguments):
         found = compile_program(self, *arguments)
-        programs.setdefault(self._jitted.__name__, []).append(found)
+        programs.setdefault(self._function.__name__, []).append(found)
         return found
 
     monkeypatch.setattr(Program, "compile", counted)
