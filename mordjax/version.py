@@ -1,3 +1,3 @@
 """The release's number, apart from the package's `__init__`, which no module may import."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
