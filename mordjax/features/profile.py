@@ -87,17 +87,17 @@ class ProfileFeatures:
         names += [f"flicker quantile {share:g}" for share in SHARES[2:]]
         names += ["mean flicker", "peak flicker", "peak", "peak cross-section", "peak over median"]
         names += ["roughness", "curvature", "spread", "mean size"]
-        if self.uses_background:
-            names += [f"excess near the echo {i}" for i in range(2 * ECHO_REACH + 1)]
-            names += [f"strongest excess {i}" for i in range(STRONGEST_BINS)]
-            names += [f"under the echo {i}" for i in range(1, STRONGEST_BINS)]
         return tuple(f"profile {name}" for name in (*names, *self._absolute_names))
 
     @property
     def _absolute_names(self) -> list[str]:
+        if self.uses_background:
+            names = [f"excess near the echo {i}" for i in range(2 * ECHO_REACH + 1)]
+            names += [f"strongest excess {i}" for i in range(STRONGEST_BINS)]
+            return names + [f"under the echo {i}" for i in range(1, STRONGEST_BINS)]
         counts = {"level": WHOLE_LEVEL_BANDS, "flicker": WHOLE_FLICKER_BANDS}
         bands = [f"{what} {band}" for what, count in counts.items() for band in range(min(count, self.bins))]
-        return [] if self.uses_background else [*bands, "object's range"]
+        return [*bands, "object's range"]
 
     @property
     def absolute(self) -> NDArray[np.bool_]:
