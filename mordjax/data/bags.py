@@ -62,7 +62,7 @@ def read_bag(path: Path, topic: str) -> Messages:
     try:
         from rosbags import rosbag1, rosbag2
     except ImportError:
-        raise MordjaxError("is a ROS bag, which needs an extra: pip install 'mordjax[ros]'") from None
+        raise MordjaxError('is a ROS bag, which needs an extra: pip install "mordjax[ros]"') from None
     kind = "dir" if path.is_dir() else path.suffix.lower()
     if kind == "dir" and (path / METADATA_NAME).stat().st_size > MAX_METADATA_BYTES:
         raise MordjaxError(f"its {METADATA_NAME} is over the limit of {MAX_METADATA_BYTES >> 20} MiB.")

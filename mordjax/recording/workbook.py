@@ -32,7 +32,7 @@ def read_sheets(path: Path, rows: int | None = None) -> dict[str, str]:
         import python_calamine as calamine
     except ImportError:
         raise MordjaxError(
-            "is a workbook, which needs the excel extra: pip install 'mordjax[excel]'. "
+            'is a workbook, which needs the excel extra: pip install "mordjax[excel]". '
             "Or save it as 'CSV UTF-8'."
         ) from None
     try:

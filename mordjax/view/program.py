@@ -24,7 +24,7 @@ MEMORY_LIMIT = "2GiB"
 
 def require_rerun() -> None:
     if not find_spec("rerun_cli"):
-        raise MordjaxError("The viewer needs Rerun. Install the extra: pip install 'mordjax[view]'")
+        raise MordjaxError('The viewer needs Rerun. Install the extra: pip install "mordjax[view]"')
 
 
 def check_destination(path: Path) -> None:

@@ -91,7 +91,7 @@ def test_a_broken_workbook_and_a_missing_extra_are_named(tmp_path, rows, monkeyp
         read_recording(path)
     monkeypatch.setitem(sys.modules, "python_calamine", None)
     for read in (read_recording, load_dataset):
-        with pytest.raises(MordjaxError, match=r"pip install 'mordjax\[excel\]'"):
+        with pytest.raises(MordjaxError, match=r'pip install "mordjax\[excel\]"'):
             read(path)
 
 

@@ -177,5 +177,5 @@ def test_the_limit_on_points_and_the_missing_extra_are_named(tmp_path, monkeypat
     with pytest.raises(MordjaxError, match="over 10 points"):
         read_recording(path)
     monkeypatch.setitem(sys.modules, "rosbags", None)
-    with pytest.raises(MordjaxError, match=r"pip install 'mordjax\[ros\]'"):
+    with pytest.raises(MordjaxError, match=r'pip install "mordjax\[ros\]"'):
         read_recording(path)

@@ -165,7 +165,7 @@ def test_bad_input_is_refused_and_costs_no_file(arguments, message, frames, tmp_
 def test_without_the_extra_it_says_how_to_install_it(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "rerun_cli", None)
-    with pytest.raises(mj.MordjaxError, match=r"pip install 'mordjax\[view\]'"):
+    with pytest.raises(mj.MordjaxError, match=r'pip install "mordjax\[view\]"'):
         invoke(*arguments.split())
 
 
