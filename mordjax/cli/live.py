@@ -143,6 +143,7 @@ def _print_events(stream: "EventStream", frames: Iterable["Frame"], path: str | 
             line = f"frames {event.start} to {event.end}: {event.label} ({event.confidence:.0%})"
             echo(json.dumps({"path": path, **event._asdict()}) if as_json else line)
 
+    echo("Ready. Each event is printed when it has ended. Ctrl-C stops.", err=True)
     try:
         for frame in frames:
             show(stream(frame))

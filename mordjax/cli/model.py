@@ -80,7 +80,7 @@ def retarget(model: ModelFolder, data: Data, out: Destination, target: Target = 
 @contextmanager
 def _training() -> Iterator[None]:
     try:
-        with waiting("Reading the recordings, compiling and training"):
+        with waiting("Reading the recordings, compiling and training", is_long=True):
             yield
     except KeyboardInterrupt:
         echo("Stopped. Nothing was saved.", err=True)
@@ -96,8 +96,9 @@ def export(model: ModelFolder, out: Annotated[Path, Argument(metavar="OUT.onnx")
     """Write a model as one ONNX graph, from a window of points to probabilities."""
     from mordjax.classifier import load_model
 
-    loaded = load_model(model)
-    loaded.export(out)
+    with waiting("Writing the graph, and checking it in onnxruntime"):
+        loaded = load_model(model)
+        loaded.export(out)
     inputs = list(loaded.channels)
     if loaded.profile_features:
         inputs += ["profile", "background"] if loaded.needs_background else ["profile"]

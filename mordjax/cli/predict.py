@@ -27,6 +27,7 @@ from mordjax.cli.options import (
     Units,
     event_thresholds,
 )
+from mordjax.cli.waiting import waiting
 from mordjax.errors import DataWarning, MordjaxError
 from mordjax.files import replacing, safe_cell
 
@@ -84,12 +85,14 @@ def predict(
     recordings = inputs.recordings
 
     if events:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):  # They were printed as notes.
+        # The warnings were printed as notes.
+        with waiting("Finding the events"), warnings.catch_warnings(action="ignore", category=DataWarning):
             found = [loaded.events(recording, reject, **thresholds) for recording in recordings]
         summaries = [f"{len(own):,} event{'' if len(own) == 1 else 's'}" for own in found]
         rows: list[Any] = found
     else:
-        answers = loaded.answer(recordings, reject) if recordings else []
+        with waiting("Predicting"):
+            answers = loaded.answer(recordings, reject) if recordings else []
         summaries, rows = list(map(str, answers)), list(map(_window_rows, answers))
     if recordings:
         _write(out, EVENT_COLUMNS if events else WINDOW_COLUMNS, [r.name for r in recordings], rows)

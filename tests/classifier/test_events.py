@@ -53,6 +53,7 @@ def streamed(model, frames, **thresholds):
 def assert_commands_give(expected, folder, file, *options):
     table = pd.read_csv(io.StringIO(invoke("predict", folder, file, "--events", *options).stdout))
     live = invoke("live", folder, "--replay", file, "--speed", "inf", "--events", "--json", *options)
+    assert "Ready." in live.stderr
     for rows in (table.to_dict("records"), [json.loads(line) for line in live.stdout.splitlines()]):
         assert all(list(row) == ["path", "start", "end", "label", "confidence"] for row in rows)
         assert all(row.pop("path") == str(file) for row in rows)

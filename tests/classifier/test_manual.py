@@ -134,7 +134,8 @@ def test_ctrl_c_ends_training_at_once_and_says_so(command, saved, monkeypatch):
     monkeypatch.setattr(mj.Model, "retarget", interrupted)
     monkeypatch.setattr("os._exit", sys.exit)
     result = invoke(command, *[saved] * (command == "retarget"), "lab", "--out", "new")
-    assert (result.exit_code, result.stderr) == (130, "Stopped. Nothing was saved.\n")
+    said = ["Reading the recordings, compiling and training...", "Stopped. Nothing was saved."]
+    assert (result.exit_code, result.stderr.splitlines()) == (130, said)
 
 
 def test_retargeting_at_another_frame_rate_is_noted(robust, saved, lab, edit, monkeypatch):
