@@ -11,12 +11,14 @@ from mordjax.recording import FRAME_PERIOD, Recording
 from mordjax.recording.rates import is_known, usual_known_period
 from mordjax.version import __version__
 
+WHOLE_DATASET = "all recordings"
+
 
 def place_name(data: Dataset, selection: Selection) -> str:
     """As a study names a domain, such as `height=7`; the whole dataset is `all recordings`."""
     chosen = data.resolve(selection).items()
     names = (f"{factor}={'+'.join(sorted(values, key=natural_order))}" for factor, values in chosen)
-    return " ".join(names) or "all recordings"
+    return " ".join(names) or WHOLE_DATASET
 
 
 def usual_period(recordings: Sequence[Recording]) -> float:

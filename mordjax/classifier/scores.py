@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mordjax.classifier.network import Inputs, Network
+from mordjax.classifier.provenance import WHOLE_DATASET
 from mordjax.data import Starts, Timeline
 from mordjax.data.findings import listing
 from mordjax.pipeline import evaluate_windows
@@ -46,8 +47,10 @@ class Score(NamedTuple):
             if self.is_clips
             else f"{self.windows:,} windows of {self.recordings:,} recordings"
         )
+        # Only a part is scored, so "all recordings" would mislead.
+        place = "" if self.place == WHOLE_DATASET else f"{self.place}: "
         lines = [
-            f"{self.place}: micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f} on {amount} "
+            f"{place}micro-F1 {self.micro_f1:.3f}, macro-F1 {self.macro_f1:.3f} on {amount} "
             f"({self.measured_on})"
         ]
         if self.balanced_accuracy is not None:

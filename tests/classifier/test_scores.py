@@ -48,6 +48,7 @@ def test_whole_people_or_groups_are_held_out_and_named(
     trained, (tested,) = ({entry.factors[group] for entry in side} for side in twin_sides())
     assert len(trained) == 2 and tested not in trained
     assert f"held out: {group} {tested}; the same values of {shared} are in training" in shown.stdout
+    assert shown.stdout.splitlines()[1].startswith("micro-F1")
     assert mj.load_model(tmp_path / "model").scores[0].held_out.startswith(f"{group} {tested}")
 
 
