@@ -39,7 +39,8 @@ def test_a_model_from_bags_answers_alike_for_a_bag_a_table_a_capture_and_in_onnx
         np.testing.assert_array_equal(answers.frames, from_bag.frames)
         np.testing.assert_array_equal(answers.probabilities, from_bag.probabilities)
 
-    # A node on the robot has the last window's clouds, in the axes of ROS.
-    names = {"clouds": [rows for _, rows in clouds(new)][-10:]}
+    # A node on the robot has the latest clouds, in the axes of ROS.
+    names = {"clouds": [rows for _, rows in clouds(new)]}
     exec(examples("formats", "python")[-1], names)
     np.testing.assert_allclose(names["probabilities"], from_bag.probabilities[-1], atol=1e-5)
+    assert names["label"] == "person"
