@@ -66,7 +66,7 @@ class Featurizer(ABC):
 
     @property
     def absolute(self) -> NDArray[np.bool_]:
-        """(features,) whether each holds in one place only. An ensemble's general network never sees those."""
+        """(features,) whether each holds in one place only. An ensemble's general network sees none."""
         return np.zeros(len(self.names), bool)
 
     @property

@@ -41,6 +41,7 @@ class Executor:
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
         """Each run's position in `runs` and its outcome, as they finish."""
+        self._announce("computing features, and compiling")
         for group, _ in self._launched:  # The programs are still compiling.
             self.features(group.runs[0])
         reads = [self._workload.feature_set(group.runs[0]) for group, _ in self._launched]
