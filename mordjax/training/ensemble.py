@@ -1,6 +1,7 @@
 """An ensemble's run: the general network, any self-training, then the specialist network and the kernel."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +15,9 @@ from mordjax.data import WINDOW
 from mordjax.features import Scaler
 from mordjax.features.featurizers import DRIFTS
 from mordjax.models.encoders import RECEPTIVE_FIELD
-from mordjax.models.networks import ADAPTED_SHARES, SHARES
-from mordjax.training.fine_tuning import Adapted, self_train
+from mordjax.models.kernel import KernelRidge
+from mordjax.models.networks import ADAPTED_SHARES, NEAR, SHARES
+from mordjax.training.fine_tuning import self_train
 from mordjax.training.loop import Loop, Progress
 from mordjax.training.method import MAX_DRAWS, MAX_STEPS, Hyper, Method
 from mordjax.training.optimiser import with_schedule
@@ -32,7 +34,7 @@ SPECIALIST_AUGMENTATION = 0.5
 USUAL_EXAMPLES = 500
 """The specialist's steps follow the square root of the examples that do not overlap, over this."""
 FEWEST_STEPS, MOST_STEPS = 1 / 2, 8
-MIX_WINDOWS = 1_024
+MIX_WINDOWS, COVERAGE_WINDOWS = 1_024, 256
 LABELLED_REACH = 1.3
 """A few labels lie far apart, so a window may be this many times as far from them and still count as near."""
 
@@ -77,8 +79,10 @@ def train_ensemble(
     is_adapted = jnp.bool_(False)
     if method.self_training and data.target is not None:
         matched = moments if method.scaling == "matched" else None
-        adapted: Adapted = self_train(method, general, progress, matched, jax.random.fold_in(key, 2))
-        variables, scaler, pool, is_adapted = adapted
+        is_needed = ~_labels_suffice(general, parts, scaler)
+        variables, scaler, pool, is_adapted = self_train(
+            method, general, progress, matched, is_needed, jax.random.fold_in(key, 2)
+        )
         parts.append(Candidates(pool, independent_windows(task, data.target), is_adapted))
 
     # After self-training, a specialist that knows only the labels would pull the answers back.
@@ -93,6 +97,21 @@ def train_ensemble(
         "reach": jnp.where(data.labels_every_class(task.classes), LABELLED_REACH, 1.0).astype(jnp.float32),
     }
     return TrainedEnsemble(variables, scaler, progress.losses)
+
+
+def _labels_suffice(general: Loop, parts: list[Candidates], scaler: Scaler) -> Array:
+    """Whether the target has labels of every class, and most of it lies near labelled windows.
+
+    The specialists then answer for it, and know more than the general network's pseudo-labels.
+    """
+    _, task, data, stats, *_ = general
+    if data.labelled is None or data.target is None:
+        return jnp.bool_(False)
+    scalers = stats.scaler, scaler
+    kernel = {"params": learn_kernel(task, data, parts, scalers, _gain_drift(task, stats))}
+    score = partial(KernelRidge(task.classes).apply, kernel)
+    _, distance = data.map_windows(score, data.target.sample(COVERAGE_WINDOWS), task.window, scalers)
+    return data.labels_every_class(task.classes) & (jnp.mean(distance < NEAR) > 0.5)
 
 
 def _gain_drift(task: Task, stats: SourceStats) -> Array:

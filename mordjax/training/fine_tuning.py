@@ -55,12 +55,18 @@ class Adapted(NamedTuple):
 
 
 def self_train(
-    method: Method, general: Loop, trained: Progress, moments: tuple[Array, Array] | None, key: Array
+    method: Method,
+    general: Loop,
+    trained: Progress,
+    moments: tuple[Array, Array] | None,
+    is_needed: Array,
+    key: Array,
 ) -> Adapted:
     """Each round labels the pool anew, rescales the target if it has `moments`, and takes its steps.
 
     Pseudo-labels are no better than the general network. Where that cannot fit even its own labels, the
-    specialists know more, unless the target is far from them. So there it takes no round.
+    specialists know more, unless the target is far from them. So there it takes no round,
+    and neither does it unless `is_needed`.
     """
     _, task, data, stats, hyper, _, role = general
     assert data.target is not None
@@ -122,7 +128,7 @@ def self_train(
         return index + 1, progress, found, jnp.where(index == AS_IT_IS, is_worthwhile, is_alike)
 
     blank = PseudoLabels(jnp.zeros(POOL_WINDOWS, jnp.int32), jnp.zeros(POOL_WINDOWS, jnp.float32), stats.mix)
-    start = jnp.int32(AS_IT_IS), loop.resume(init_key, trained), blank, jnp.bool_(True)
+    start = jnp.int32(AS_IT_IS), loop.resume(init_key, trained), blank, is_needed
     _, tuned, found, is_kept = lax.while_loop(lambda state: (state[0] < rounds) & state[3], one_round, start)
 
     variables, scaler = either(is_kept, *((each.state.variables, each.scaler) for each in (tuned, trained)))

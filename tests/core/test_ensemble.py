@@ -83,13 +83,14 @@ def adapt():
     task, rows = Task(Featurizer.for_channels("full", ("a", "b")), 8, 3), np.arange(600, dtype=np.int32)
     run = jax.jit(lambda data: train(method, task, jax.random.key(0), data))
 
-    def on(shift, noise, target_classes=3):
+    def on(shift, noise, target_classes=3, has_labels=False):
         labels = np.r_[rows // 200, rows * target_classes // 600]
         frames = np.random.default_rng(0).normal(0, noise, (1, 1200, 2)).astype(np.float32)
         frames[0, :, 0] += labels + np.repeat([0, shift], 600)
         starts = rows[rows % 200 <= 192]
         source, target = Stream(starts, labels[starts], len(starts)), Stream(600 + starts, None, len(starts))
-        trained = run(RunData(frames, 600, source, None, target))
+        labelled = target._replace(labels=labels[target.starts]) if has_labels else None
+        trained = run(RunData(frames, 600, source, labelled, target))
         windows = trained.scaler(frames[0, target.starts[:, None] + np.arange(8)])
         logits = jax.jit(method.recogniser(3).apply)(trained.variables, windows)[1]
         return trained, np.mean(logits.argmax(axis=1) == labels[target.starts])
@@ -101,6 +102,12 @@ def test_adapt_follows_a_target_that_has_moved(adapt):
     trained, accuracy = adapt(shift=1, noise=0.1)
     assert accuracy > 0.95
     np.testing.assert_allclose(trained.params["shares"], ADAPTED_SHARES)
+
+
+def test_adapt_takes_no_pseudo_labels_where_labels_cover_the_target(adapt):
+    trained, accuracy = adapt(shift=1, noise=0.1, has_labels=True)
+    assert accuracy > 0.95
+    np.testing.assert_allclose(trained.params["shares"], SHARES)
 
 
 @pytest.mark.parametrize(("noise", "classes"), [(1.0, 3), (0.1, 1)], ids=["a weak network", "one class"])
