@@ -16,7 +16,7 @@ from mordjax.features import Scaler
 from mordjax.features.featurizers import DRIFTS
 from mordjax.models.encoders import RECEPTIVE_FIELD
 from mordjax.models.kernel import KernelRidge
-from mordjax.models.networks import ADAPTED_SHARES, NEAR, SHARES
+from mordjax.models.networks import ADAPTED_SHARES, SHARES
 from mordjax.training.fine_tuning import self_train
 from mordjax.training.loop import Loop, Progress
 from mordjax.training.method import MAX_DRAWS, MAX_STEPS, Hyper, Method
@@ -35,6 +35,8 @@ USUAL_EXAMPLES = 500
 """The specialist's steps follow the square root of the examples that do not overlap, over this."""
 FEWEST_STEPS, MOST_STEPS = 1 / 2, 8
 MIX_WINDOWS, COVERAGE_WINDOWS = 1_024, 256
+COVERED = 0.7
+"""The kernel's distance to a labelled window, within which a window needs no pseudo-label."""
 LABELLED_REACH = 1.3
 """A few labels lie far apart, so a window may be this many times as far from them and still count as near."""
 
@@ -111,7 +113,7 @@ def _labels_suffice(general: Loop, parts: list[Candidates], scaler: Scaler) -> A
     kernel = {"params": learn_kernel(task, data, parts, scalers, _gain_drift(task, stats))}
     score = partial(KernelRidge(task.classes).apply, kernel)
     _, distance = data.map_windows(score, data.target.sample(COVERAGE_WINDOWS), task.window, scalers)
-    return data.labels_every_class(task.classes) & (jnp.mean(distance < NEAR) > 0.5)
+    return data.labels_every_class(task.classes) & (jnp.mean(distance < COVERED) > 0.5)
 
 
 def _gain_drift(task: Task, stats: SourceStats) -> Array:
