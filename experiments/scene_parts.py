@@ -1,6 +1,5 @@
 """What the range profile and the empty scene are each worth: one study, with and without each."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -17,14 +16,8 @@ PARTS = {
 
 
 def keeping(data: mj.Dataset, profile: bool, empty_scene: bool) -> mj.Dataset:
-    def reduced(recording: mj.Recording) -> mj.Recording:
-        return recording if profile else replace(recording, profile=None)
-
-    recordings = [entry.recording for entry in data.entries]
-    scenes = {scene: reduced(scene) for scene in {r.background for r in recordings} if scene and empty_scene}
-    return data.with_recordings(
-        [replace(reduced(r), background=scenes.get(r.background)) for r in recordings]
-    )
+    data = data if empty_scene else data.without_backgrounds()
+    return data if profile else data.with_channels(data.channels)
 
 
 def scene_parts(data: mj.Dataset, **options: Any) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import count, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -124,9 +123,7 @@ def main(
 ) -> None:
     """Models of simulated objects, without a range profile and with one."""
     whole = mj.load_dataset("sim:static").where(height=7)
-    points = whole.with_recordings(
-        [replace(e.recording, profile=None, background=None) for e in whole.entries]
-    )
+    points = whole.without_backgrounds().with_channels(whole.channels)
     for title, data in {"Points": points, "Points and a range profile": whole}.items():
         model = mj.fit(data, method=method, steps=steps)
         race(title, model, data)
