@@ -74,6 +74,11 @@ class Featurizer(ABC):
         """(`DRIFTS`, features): 1 where a feature belongs to the group."""
         return np.zeros((len(DRIFTS), len(self.names)), np.float32)
 
+    @property
+    def is_level(self) -> NDArray[np.bool_]:
+        """(features,) whether each is in dB, and follows the radar's gain."""
+        return self.drift_groups[list(DRIFTS).index("(dB)")] > 0
+
     def on_tiles(self, points: Mapping[str, Array], frame: Array, steps: Array) -> Array:
         """The same for arrays of (depth, tiles), with one frame's points in each tile."""
         return self({name: values.ravel() for name, values in points.items()}, frame.ravel(), steps)

@@ -13,7 +13,6 @@ from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import matched_scaler
 from mordjax.data import WINDOW
 from mordjax.features import Scaler
-from mordjax.features.featurizers import DRIFTS
 from mordjax.models.encoders import RECEPTIVE_FIELD
 from mordjax.models.kernel import KernelRidge
 from mordjax.models.networks import ADAPTED_SHARES, SHARES
@@ -52,7 +51,9 @@ class TrainedEnsemble(NamedTuple):
 def general_role(method: Method, task: Task) -> Role:
     if not method.specialists:
         return Role()
-    return Role((~task.featurizer.absolute).astype(np.float32), min_frames=RECEPTIVE_FIELD)
+    return Role(
+        (~task.featurizer.absolute).astype(np.float32), min_frames=RECEPTIVE_FIELD, drifts_in_gain=True
+    )
 
 
 def train_ensemble(
@@ -118,8 +119,7 @@ def _labels_suffice(general: Loop, parts: list[Candidates], scaler: Scaler) -> A
 
 def _gain_drift(task: Task, stats: SourceStats) -> Array:
     """What `GAIN_DRIFT` does to the scaled features. A level that tells the classes on its own stays."""
-    is_level = task.featurizer.drift_groups[list(DRIFTS).index("(dB)")]
-    return GAIN_DRIFT * is_level * stats.nuisance * stats.scaler.gain
+    return GAIN_DRIFT * task.featurizer.is_level * stats.nuisance * stats.scaler.gain
 
 
 def _first_scaler(
@@ -162,7 +162,7 @@ def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> P
     own = replace(method, steps=most, copies=0, loss=None, specialists=None)
     own = with_schedule(own, hyper, lambda step: step / steps)
     init_key, draw_key = jax.random.split(key)
-    role = Role(drifts=SPECIALIST_DRIFTS, min_frames=RECEPTIVE_FIELD)
+    role = Role(drifts=SPECIALIST_DRIFTS, min_frames=RECEPTIVE_FIELD, drifts_in_gain=True)
     loop = Loop(own, task, data, stats, hyper, draw_windows(own, draw_key, data), role)
     stop = jnp.where(examples > 0, steps, 0).astype(jnp.int32)
     return loop.take_steps(loop.begin(init_key, scaler, None), 0, stop, loop.draws)

@@ -69,6 +69,8 @@ class Role(NamedTuple):
     """The groups of features that shift together."""
     min_frames: int = 1
     """That a crop keeps."""
+    drifts_in_gain: bool = False
+    """Whether all levels also shift by the same number of dB."""
 
     def hide(self, scaler: Scaler) -> Scaler:
         return scaler if self.shown is None else Scaler(scaler.centre, scaler.gain * self.shown)
@@ -92,6 +94,9 @@ class Sampler:
         self.method, self.task, self.data, self.role = method, task, data, role
         self.scalers = role.hide(stats.scaler), role.hide(scaler)
         self.noise = hyper.augmentation * stats.nuisance * (1 if role.shown is None else role.shown)
+        self.groups = task.featurizer.drift_groups * np.isin(list(DRIFTS), role.drifts)[:, None]
+        if role.drifts_in_gain:
+            self.groups = jnp.vstack([self.groups, _gain_group(task, stats)])
         self.among = _competing_classes(method, task, data)
         self.plain = self._scaler(jnp.arange(data.frames.shape[1]), data.frames.ndim - 1)(data.frames[0])
 
@@ -106,7 +111,6 @@ class Sampler:
         task, role = self.task, self.role
         frames = self.data.frames if self.method.copies else self.data.frames[:1]
         length = max(round(self.method.crop * task.window), min(role.min_frames, task.window))
-        groups = task.featurizer.drift_groups * np.isin(list(DRIFTS), role.drifts)[:, None]
         # Scaling each window as it is drawn spares a copy of every view.
         scaler = self._scaler(draw.starts, frames.ndim)
         return augment_windows(
@@ -116,7 +120,7 @@ class Sampler:
             task.window,
             length,
             self.noise,
-            groups,
+            self.groups,
             scaler,
             draw.lengths,
             task.labels_last_frame,
@@ -126,6 +130,17 @@ class Sampler:
     def _scaler(self, positions: Array, ndim: int) -> Scaler:
         source, target = self.scalers
         return source.where(positions < self.data.source_frames, target, ndim)
+
+
+def _gain_group(task: Task, stats: SourceStats) -> Array:
+    """(features,) a change of the radar's gain, as a row of `augment_windows`' groups.
+
+    The group of levels shifts each by its own `nuisance`, which no real gain does. This shifts all alike, by
+    twice as much as the steadiest: where a level tells the classes, that is little.
+    """
+    is_level = task.featurizer.is_level & (stats.scaler.gain > 0)
+    decibels = jnp.min(stats.nuisance / stats.scaler.gain, where=is_level, initial=DRIFTS["(dB)"])
+    return jnp.where(is_level, 2 * decibels * stats.scaler.gain / (stats.nuisance + 1e-6), 0)
 
 
 def _competing_classes(method: Method, task: Task, data: RunData) -> Array | None:

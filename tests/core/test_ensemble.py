@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from mordjax import Recording, get_method
-from mordjax.features import Featurizer, featurize
+from mordjax.adaptation import SourceStats
+from mordjax.features import Featurizer, Scaler, featurize
 from mordjax.models import TCN
 from mordjax.models.kernel import fit_kernel, kernel_scores
 from mordjax.models.networks import ADAPTED_SHARES, FAR, NEAR, SHARES, blend
 from mordjax.training import RunData, Stream, Task, train
+from mordjax.training.sampling import _gain_group
 
 PROTOTYPES = 512
 
@@ -74,6 +76,16 @@ def test_a_frames_waves_tell_two_clouds_with_the_same_moments_apart():
     differs = np.abs(np.diff(featurize(featurizer, [recording]), axis=0)[0]) > 0.05
     is_wave = np.char.find(featurizer.names, "wave") >= 0
     assert differs[is_wave].mean() > 0.5 and not differs[featurizer.absolute & ~is_wave].any()
+
+
+def test_a_change_of_gain_shifts_every_level_by_the_same_decibels():
+    featurizer = Featurizer.for_channels("full", ("x", "y", "snr"))
+    nuisance, gain = np.random.default_rng(0).uniform(0.1, 1, (2, len(featurizer.names))).astype(np.float32)
+    stats = SourceStats(Scaler(0 * gain, gain), nuisance, None, None, None)
+    decibels = np.asarray(_gain_group(Task(featurizer, 8, 2), stats)) * nuisance / gain
+    steadiest = (nuisance / gain)[featurizer.is_level].min()
+    np.testing.assert_allclose(decibels, 2 * steadiest * featurizer.is_level, rtol=1e-4)
+    assert featurizer.is_level.sum() > 3
 
 
 @pytest.fixture(scope="module")
