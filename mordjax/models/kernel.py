@@ -11,6 +11,7 @@ from jax.scipy.linalg import cho_factor, cho_solve, solve_triangular
 from jax.typing import ArrayLike
 
 from mordjax.models.encoders import WindowStatistics
+from mordjax.runtime.kernels.arrays import inner_products
 
 KEPT_STATISTICS = 384
 STATISTIC_CLIP = 2.5
@@ -136,7 +137,7 @@ def _square_norms(rows: Array) -> Array:
 
 
 def _distances(rows: Array, others: Array, their_square_norms: Array) -> Array:
-    squares = _square_norms(rows)[:, None] + their_square_norms[None] - 2 * rows @ others.T
+    squares = _square_norms(rows)[:, None] + their_square_norms[None] - 2 * inner_products(rows, others)
     # The floor keeps rounding from showing where two windows are alike, and the gradient finite.
     return jnp.sqrt(jnp.maximum(squares, 0) + 1e-4)
 

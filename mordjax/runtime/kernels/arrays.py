@@ -40,6 +40,11 @@ def scale_and_shift(x: Array, gain: Array, offset: Array) -> Array:
     return x * materialize(gain) + materialize(offset)
 
 
+def inner_products(rows: Array, others: Array) -> Array:
+    """`rows @ others.T`. Fused with what uses it, it would take three times as long."""
+    return materialize(rows @ others.T)
+
+
 def random_bits(key: Array, *shape: int) -> Array:
     """`jax.random.bits` as uint32, drawn once however often they are used."""
     return materialize(jax.random.bits(key, shape, jnp.uint32))
