@@ -40,9 +40,10 @@ from mordjax.runtime import setup
 from mordjax.runtime.tuning import full_precision
 from mordjax.training import Method, Run, Task, Trained, get_method
 from mordjax.training.batching import Start
+from mordjax.training.fine_tuning import AUGMENTATION
 
 STEPS = 300
-LEARNING_RATE = 1e-3
+LEARNING_RATE, ENSEMBLE_RATE = 1e-3, 3e-3
 HOME_WINDOWS = 256
 ABSENT, SCARCE = 0.15, 0.4
 """As the rarest class's presence rises between these, the scaler moves; from there to 1, the weights do."""
@@ -197,7 +198,7 @@ def _towards(old: Any, new: Any, share: float) -> Any:
 def _method(model: Predictor) -> Method:
     adapt, recogniser = get_method("adapt"), model.network.recogniser
     of_points = featurizer_parts(model.featurizer)[0]
-    return replace(
+    method = replace(
         adapt,
         encoder=recogniser.encoder,
         hidden=recogniser.head.hidden,
@@ -210,3 +211,8 @@ def _method(model: Predictor) -> Method:
         steps=STEPS,
         hyper=adapt.hyper._replace(learning_rate=LEARNING_RATE, weight_decay=0.0),
     )
+    if not method.specialists:
+        return method
+    # As in `adapt`, an ensemble's general network is fine-tuned with little augmentation.
+    hyper = method.hyper._replace(learning_rate=ENSEMBLE_RATE, augmentation=AUGMENTATION)
+    return replace(method, copies=0, hyper=hyper)
