@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from mordjax.adaptation import SourceStats
@@ -94,7 +95,7 @@ class Sampler:
         self.method, self.task, self.data, self.role = method, task, data, role
         self.scalers = role.hide(stats.scaler), role.hide(scaler)
         self.noise = hyper.augmentation * stats.nuisance * (1 if role.shown is None else role.shown)
-        self.groups = task.featurizer.drift_groups * np.isin(list(DRIFTS), role.drifts)[:, None]
+        self.groups: ArrayLike = task.featurizer.drift_groups * np.isin(list(DRIFTS), role.drifts)[:, None]
         if role.drifts_in_gain:
             self.groups = jnp.vstack([self.groups, _gain_group(task, stats)])
         self.among = _competing_classes(method, task, data)
