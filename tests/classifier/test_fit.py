@@ -169,7 +169,8 @@ def test_unknown_is_opt_in_and_costs_at_most_about_the_rate_asked(request, recor
     rates = [
         np.mean([model.predict(r, reject).labels == "unknown" for r in known]) for reject in (None, 0.2, 0.95)
     ]
-    assert 0 == rates[0] <= rates[1] < rates[2]
+    # The thresholds come from degraded copies, so even the lower may lie above every window at home.
+    assert 0 == rates[0] <= rates[1] <= rates[2] and model.threshold(0.95) < model.threshold(0.2)
     assert rates[1] <= 0.2 + 0.2
     assert model.predict(record("ghost", height), reject=0.05).verdict.label == "unknown"
 
