@@ -196,23 +196,23 @@ def _towards(old: Any, new: Any, share: float) -> Any:
 
 
 def _method(model: Predictor) -> Method:
-    adapt, recogniser = get_method("adapt"), model.network.recogniser
-    of_points = featurizer_parts(model.featurizer)[0]
-    method = replace(
-        adapt,
+    recogniser, of_points = model.network.recogniser, featurizer_parts(model.featurizer)[0]
+    if isinstance(recogniser, Ensemble):
+        # As in `adapt`, its general network is fine-tuned with little augmentation.
+        base = replace(get_method("adapt"), copies=0)
+        hyper = base.hyper._replace(learning_rate=ENSEMBLE_RATE, augmentation=AUGMENTATION)
+    else:
+        base = get_method("tcn+selftrain")
+        hyper = base.hyper._replace(learning_rate=LEARNING_RATE)
+    return replace(
+        base,
         encoder=recogniser.encoder,
         hidden=recogniser.head.hidden,
         cosine_head=recogniser.head.cosine,
         features=model.featurizer,
-        crop=adapt.crop if isinstance(recogniser.encoder, TCN) else 1.0,
-        copies=adapt.copies if of_points is None or isinstance(of_points, RichFeatures) else 0,
-        specialists=adapt.specialists if isinstance(recogniser, Ensemble) else None,
+        crop=base.crop if isinstance(recogniser.encoder, TCN) else 1.0,
+        copies=base.copies if of_points is None or isinstance(of_points, RichFeatures) else 0,
         use_source=False,
         steps=STEPS,
-        hyper=adapt.hyper._replace(learning_rate=LEARNING_RATE, weight_decay=0.0),
+        hyper=hyper._replace(weight_decay=0.0),
     )
-    if not method.specialists:
-        return method
-    # As in `adapt`, an ensemble's general network is fine-tuned with little augmentation.
-    hyper = method.hyper._replace(learning_rate=ENSEMBLE_RATE, augmentation=AUGMENTATION)
-    return replace(method, copies=0, hyper=hyper)

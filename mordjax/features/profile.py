@@ -253,8 +253,8 @@ def _around(values: Array, centres: Array, reach: int) -> Array:
 
 
 def _largest(values: Array) -> Array:
-    last = values.shape[1] - 1
-    return _quantiles(values, [max(1 - rank / last, 0) for rank in range(STRONGEST_BINS)])
+    """In falling order. Where there are too few bins, the smallest is repeated."""
+    return _ranked(values, [max(values.shape[1] - 1 - rank, 0) for rank in range(STRONGEST_BINS)])
 
 
 def _smoothing(bins: int) -> NDArray[np.float32]:
@@ -270,5 +270,9 @@ def _bands(values: Array, count: int) -> Array:
 
 
 def _quantiles(values: Array, shares: Sequence[float]) -> Array:
-    ordered, last = jnp.sort(values, axis=1, stable=False), values.shape[1] - 1
-    return jnp.stack([ordered[:, round(share * last)] for share in shares], axis=1)
+    return _ranked(values, [round(share * (values.shape[1] - 1)) for share in shares])
+
+
+def _ranked(values: Array, ranks: Sequence[int]) -> Array:
+    ordered = jnp.sort(values, axis=1, stable=False)
+    return jnp.stack([ordered[:, rank] for rank in ranks], axis=1)

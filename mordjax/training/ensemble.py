@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from mordjax.adaptation import SourceStats
 from mordjax.adaptation.source_stats import matched_scaler
@@ -79,21 +79,28 @@ def train_ensemble(
     variables, scaler, parts = progress.state.variables, progress.scaler, _labelled(task, data)
     examples = jnp.stack([part.independent for part in parts]).sum()
 
-    is_adapted = jnp.bool_(False)
+    def kernel_of(parts: list[Candidates], scaler: Scaler) -> dict[str, Array]:
+        return learn_kernel(task, data, parts, (stats.scaler, scaler), _gain_drift(task, stats))
+
     if method.self_training and data.target is not None:
+        of_labels = None if data.labelled is None else kernel_of(parts, scaler)
+        is_needed = jnp.bool_(True) if of_labels is None else ~_labels_suffice(general, of_labels, scaler)
         matched = moments if method.scaling == "matched" else None
-        is_needed = ~_labels_suffice(general, parts, scaler)
         variables, scaler, pool, is_adapted = self_train(
             method, general, progress, matched, is_needed, jax.random.fold_in(key, 2)
         )
         parts.append(Candidates(pool, independent_windows(task, data.target), is_adapted))
+        anew = partial(kernel_of, parts, scaler)
+        kernel = anew() if of_labels is None else lax.cond(is_adapted, anew, lambda: of_labels)
+    else:
+        is_adapted, kernel = jnp.bool_(False), kernel_of(parts, scaler)
 
     # After self-training, a specialist that knows only the labels would pull the answers back.
     specialist = _specialist(general, scaler, jnp.where(is_adapted, 0, examples), jax.random.fold_in(key, 1))
     for name, tree in specialist.state.variables.items():
         variables[name]["specialist"] = tree
     variables["params"] |= {
-        "kernel": learn_kernel(task, data, parts, (stats.scaler, scaler), _gain_drift(task, stats)),
+        "kernel": kernel,
         "general_inputs": jnp.asarray(general.role.shown),
         "shares": jnp.where(is_adapted, np.array(ADAPTED_SHARES, np.float32), np.array(SHARES, np.float32)),
         "specialist_weight": jnp.float32(1),
@@ -102,18 +109,16 @@ def train_ensemble(
     return TrainedEnsemble(variables, scaler, progress.losses)
 
 
-def _labels_suffice(general: Loop, parts: list[Candidates], scaler: Scaler) -> Array:
+def _labels_suffice(general: Loop, kernel: dict[str, Array], scaler: Scaler) -> Array:
     """Whether the target has labels of every class, and most of it lies near labelled windows.
 
     The specialists then answer for it, and know more than the general network's pseudo-labels.
     """
     _, task, data, stats, *_ = general
-    if data.labelled is None or data.target is None:
-        return jnp.bool_(False)
-    scalers = stats.scaler, scaler
-    kernel = {"params": learn_kernel(task, data, parts, scalers, _gain_drift(task, stats))}
-    score = partial(KernelRidge(task.classes).apply, kernel)
-    _, distance = data.map_windows(score, data.target.sample(COVERAGE_WINDOWS), task.window, scalers)
+    assert data.target is not None
+    score = partial(KernelRidge(task.classes).apply, {"params": kernel})
+    sample = data.target.sample(COVERAGE_WINDOWS)
+    _, distance = data.map_windows(score, sample, task.window, (stats.scaler, scaler))
     return data.labels_every_class(task.classes) & (jnp.mean(distance < COVERED) > 0.5)
 
 

@@ -25,8 +25,8 @@ from mordjax.training.streams import Stream, either
 
 ROUND_STEPS = 0.08
 """As a share of the general network's first steps."""
-RATE, AUGMENTATION = 1.0, 0.1
-"""As multiples of the first steps'. The target is at hand, so the network need not bear other places."""
+AUGMENTATION = 0.1
+"""As a multiple of the first steps'. The target is at hand, so the network need not bear other places."""
 RATE_DECLINE = 0.6
 TARGET_RATIO = 3
 """Unlabelled windows in a batch, for each of the source's."""
@@ -65,8 +65,8 @@ def self_train(
     """Each round labels the pool anew, rescales the target if it has `moments`, and takes its steps.
 
     Pseudo-labels are no better than the general network. Where that cannot fit even its own labels, the
-    specialists know more, unless the target is far from them. So there it takes no round,
-    and neither does it unless `is_needed`.
+    specialists know more, unless the target is far from them. So there it takes no round. It also takes
+    none unless `is_needed`.
     """
     _, task, data, stats, hyper, _, role = general
     assert data.target is not None
@@ -80,9 +80,7 @@ def self_train(
         copies=0,
         loss=None,
     )
-    hyper = hyper._replace(
-        learning_rate=RATE * hyper.learning_rate, augmentation=AUGMENTATION * hyper.augmentation
-    )
+    hyper = hyper._replace(augmentation=AUGMENTATION * hyper.augmentation)
     own = with_schedule(
         own,
         hyper,

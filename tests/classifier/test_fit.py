@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import chex
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import mordjax as mj
+from mordjax.classifier import retargeting
 from mordjax.classifier.confidence import fit_temperature
 from mordjax.classifier.plan import choose_method, choose_pair, plan_fit
 from mordjax.data import Timeline
@@ -230,6 +232,11 @@ def test_retargeting_undoes_a_shift_without_labels_or_source(
         miscalibrated, lambda e: {"recording": record("ghost")} if e.split == "test" else {"label": None}
     )
     assert same(robust.retarget(blind), moved)
+
+
+def test_a_single_network_is_retargeted_with_the_schedule_and_crop_of_tcn():
+    method = retargeting._method(mj.load_model(Path(__file__).parent / "format1" / "rich"))
+    assert (method.schedule, method.crop, method.hyper.learning_rate) == ("cosine", 0.7, 1e-3)
 
 
 def test_retargeting_on_some_classes_keeps_the_others(robust, lab, accuracy):
