@@ -14,7 +14,7 @@ from mordjax.data import Split
 from mordjax.errors import MordjaxError
 from mordjax.models import MLP, BottleneckTCN, Conv1D
 from mordjax.pipeline.prepare import PreparedRun
-from mordjax.pipeline.trees import feature_sets, training_windows
+from mordjax.pipeline.trees import forests_at_once, training_windows
 from mordjax.pipeline.workload import FeatureSet, Group, Workload
 from mordjax.runtime import block_devices
 from mordjax.runtime.memory import memory_in_use, memory_limit, release_memory
@@ -94,7 +94,7 @@ def estimate(workload: Workload) -> Estimate:
         _network_cost(workload, group, group.layout) if group.layout else _trees_cost(group)
         for group in workload.groups
     ]
-    features = {wanted: group.runs[0] for group in workload.groups for wanted in _reads(workload, group)}
+    features = {wanted: group.runs[0] for group in workload.groups for wanted in workload.feature_sets(group)}
     held = [wanted for wanted in features if wanted.is_held]
     largest = max(costs, key=lambda cost: cost.frame_bytes + cost.step_bytes, default=_Cost(0, 0, 1, 0))
     if is_large := any(wanted.in_large_dataset for wanted in features):
@@ -116,11 +116,6 @@ def estimate(workload: Workload) -> Estimate:
         sum(parts.values()) + FIXED_BYTES + PROGRAM_BYTES * len(costs),
         max(parts, key=parts.__getitem__),
     )
-
-
-def _reads(workload: Workload, group: Group) -> list[FeatureSet]:
-    first = group.runs[0]
-    return [workload.feature_set(first, kind) for kind in ([None] if group.layout else feature_sets(first))]
 
 
 def _network_cost(workload: Workload, group: Group, layout: Layout) -> _Cost:
@@ -186,7 +181,7 @@ def _trees_cost(group: Group) -> _Cost:
     running = forests * trees * examples * features**0.5 * TREE_SECONDS + scored * KERNEL_SCORE_SECONDS
     # A tree has about a node for each example, and an example about ten statistics of each feature.
     size = examples * (trees * (64 + 8 * first.task.classes) + 10 * 4 * features)
-    return _Cost(0, running, jax.local_device_count(), size)
+    return _Cost(0, running, jax.local_device_count(), forests_at_once(first) * size)
 
 
 def _frame_seconds(features: FeatureSet, prepared: PreparedRun) -> float:

@@ -1,6 +1,7 @@
 """Training prepared runs: one batch for each compiled program, and features computed once for all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -33,22 +34,25 @@ class Executor:
     ) -> None:
         self.runs, self._announce, self._workload = runs, announce, Workload(runs, pad)
         estimate(self._workload).check()
-        self._features: dict[FeatureSet, Views] = {}
+        self._features: dict[FeatureSet, Future[Views]] = {}
+        self._featurizing = ThreadPoolExecutor(1)
+        self._reads = [self._workload.feature_sets(group) for group in self._workload.groups]
         self._launched: list[tuple[Group, Iterable[Outcome]]] = []
-        for group in self._workload.groups:
+        for group, reads in zip(self._workload.groups, self._reads, strict=True):
             announce(f"preparing {_names(group)}")
+            for wanted in reads:  # While the programs are traced and compiled, if memory allows.
+                if not wanted.in_large_dataset:
+                    self._request(wanted, group.runs[0])
             self._launched.append((group, self._launch(group, start)))
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
         """Each run's position in `runs` and its outcome, as they finish."""
         self._announce("computing features, and compiling")
-        for group, _ in self._launched:  # The programs are still compiling.
+        for group, _ in self._launched:
             self.features(group.runs[0])
-        reads = [self._workload.feature_set(group.runs[0]) for group, _ in self._launched]
         for i, (group, outcomes) in enumerate(self._launched):
-            self._features = {
-                wanted: found for wanted, found in self._features.items() if wanted in reads[i:]
-            }
+            for spent in self._features.keys() - set().union(*self._reads[i:]):
+                del self._features[spent]
             self._announce(f"training {_names(group)}")
             yield from zip(group.positions, outcomes, strict=True)
 
@@ -58,12 +62,15 @@ class Executor:
         Recordings that no run with those features needs are left as zeros. For a large dataset, it may be
         what `on_demand` gives.
         """
-        wanted = self._workload.feature_set(prepared, featurizer)
+        return self._request(self._workload.feature_set(prepared, featurizer), prepared).result()
+
+    def _request(self, wanted: FeatureSet, prepared: PreparedRun) -> Future[Views]:
         if wanted not in self._features:
-            arguments = wanted.featurizer, prepared.timeline.recordings, wanted.copies
-            self._features[wanted] = (
-                featurize(*arguments, only=wanted.rows) if wanted.is_held else on_demand(*arguments)
+            compute: Callable[..., Views] = (
+                partial(featurize, only=wanted.rows) if wanted.is_held else on_demand
             )
+            arguments = wanted.featurizer, prepared.timeline.recordings, wanted.copies
+            self._features[wanted] = self._featurizing.submit(compute, *arguments)
         return self._features[wanted]
 
     def _launch(self, group: Group, start: Start | None) -> Iterable[Outcome]:

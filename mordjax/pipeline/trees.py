@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, product
+from itertools import groupby, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.prepare import PreparedRun
 from mordjax.runtime import get_program
 from mordjax.runtime.memory import release_memory
+from mordjax.runtime.threads import in_background
 from mordjax.training import Outcome, Scores
 from mordjax.training.batching import LARGE_DATASET
 from mordjax.training.packing import at_hand
@@ -33,7 +34,7 @@ BLOCK_WINDOWS = 256
 SCORED_WINDOWS = 8_192
 
 
-def feature_sets(prepared: PreparedRun) -> list[Featurizer]:
+def tree_featurizers(prepared: PreparedRun) -> list[Featurizer]:
     """The method's own features; and beside the rich ones, plain statistics of each raw channel."""
     featurizer = prepared.task.featurizer
     of_points, of_profile = featurizer_parts(featurizer)
@@ -49,6 +50,13 @@ def training_windows(prepared: PreparedRun, starts: Starts) -> Starts:
     return starts[:: min(1 + len(starts) // MAX_WINDOWS, overlap)]
 
 
+def forests_at_once(prepared: PreparedRun) -> int:
+    """A small forest spends much time in Python, and leaves cores idle. A large one needs the memory."""
+    timeline = prepared.timeline
+    is_small = len(training_windows(prepared, timeline.starts)) <= 2 * MAX_WINDOWS
+    return 2 if is_small and len(timeline) <= LARGE_DATASET else 1
+
+
 def run_trees(
     runs: Sequence[PreparedRun], features: Callable[[PreparedRun, Featurizer], Views]
 ) -> Iterator[Outcome]:
@@ -58,22 +66,31 @@ def run_trees(
         prepared, split = item
         return prepared.run.seed, split.source.tobytes(), split.labelled.tobytes()
 
-    for _, alike in groupby(((prepared, prepared.run.get_split()) for prepared in runs), training):
-        began, members = time.perf_counter(), list(alike)
-        first, split = members[0]
-        frame_sets = [by_view(features(first, kind), 0)[0] for kind in feature_sets(first)]
-        forest = _best_forest(first, split, frame_sets)
-        at_source = forest.scores(split.validation)
-        tests = [forest.scores(own.test) for _, own in members]
-        seconds = (time.perf_counter() - began) / len(members)
-        for (_, own), test in zip(members, tests, strict=True):
-            validation = (
-                at_source
-                if np.array_equal(own.validation, split.validation)
-                else forest.scores(own.validation)
-            )
-            yield Outcome(own, None, validation, test, seconds)
-        del forest  # It can be hundreds of megabytes, which the next one needs.
+    frame_sets = [by_view(features(runs[0], kind), 0)[0] for kind in tree_featurizers(runs[0])]
+    given = ((prepared, prepared.run.get_split()) for prepared in runs)
+    groups = (list(alike) for _, alike in groupby(given, training))
+    while together := list(islice(groups, forests_at_once(runs[0]))):
+        began = time.perf_counter()
+        running = [in_background(_train_and_score, members, frame_sets) for members in together]
+        scored = [each for future in running for each in future.result()]
+        seconds = (time.perf_counter() - began) / len(scored)
+        yield from (Outcome(split, None, validation, test, seconds) for split, validation, test in scored)
+
+
+def _train_and_score(
+    members: Sequence[tuple[PreparedRun, Split]], frame_sets: Sequence[FrameFeatures]
+) -> list[tuple[Split, Scores | None, Scores | None]]:
+    """Each member's split, with the scores of its validation part and of its test part."""
+    prepared, split = members[0]
+    forest = _best_forest(prepared, split, frame_sets)
+    at_source = forest.scores(split.validation)
+
+    def validation(own: Split) -> Scores | None:
+        return (
+            at_source if np.array_equal(own.validation, split.validation) else forest.scores(own.validation)
+        )
+
+    return [(own, validation(own), forest.scores(own.test)) for _, own in members]
 
 
 class _Forest(NamedTuple):
@@ -112,9 +129,8 @@ class _Forest(NamedTuple):
     def merit(self, starts: Starts) -> tuple[float, float]:
         """Accuracy; and where that ties, the mean probability of the right class."""
         found, labels = self.probabilities(starts), self.labels(starts)
-        return float(np.mean(found.argmax(axis=1) == labels)), float(
-            found[np.arange(len(found)), labels].mean()
-        )
+        of_right_class = found[np.arange(len(found)), labels]
+        return float(np.mean(found.argmax(axis=1) == labels)), float(of_right_class.mean())
 
     def statistics(self, starts: Starts) -> NDArray[np.float32]:
         timeline, task = self.prepared.timeline, self.prepared.task

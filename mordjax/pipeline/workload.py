@@ -12,6 +12,7 @@ from mordjax.features import Featurizer
 from mordjax.features.blocks import view_count
 from mordjax.pipeline.evaluate import class_positions
 from mordjax.pipeline.prepare import PreparedRun, rows_in_use
+from mordjax.pipeline.trees import tree_featurizers
 from mordjax.training.batching import LARGE_DATASET, Layout
 
 HELD_BYTES = 128 << 20
@@ -73,6 +74,13 @@ class Workload:
         rows = sorted(self._rows[own])
         frames, is_large = int(np.diff(timeline.offsets)[rows].sum()), len(timeline) > LARGE_DATASET
         return FeatureSet(featurizer or own, prepared.run.method.copies, tuple(rows), frames, is_large)
+
+    def feature_sets(self, group: Group) -> list[FeatureSet]:
+        """All that a group's runs read."""
+        first = group.runs[0]
+        return [
+            self.feature_set(first, kind) for kind in ([None] if group.layout else tree_featurizers(first))
+        ]
 
 
 def labels_of(prepared: PreparedRun) -> NDArray[np.int32]:

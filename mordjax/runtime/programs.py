@@ -6,6 +6,7 @@ same, JAX finds the compiled form in its cache on disk. `trace_cache` lets some 
 """
 
 import secrets
+import threading
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -20,6 +21,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 from jax.stages import Compiled, Lowered
 
 from mordjax.runtime.sharding import map_rows
+from mordjax.runtime.threads import in_background
 from mordjax.runtime.trace_cache import entry_for, read_entry, write_entry
 from mordjax.runtime.tuning import CPU_OPTIONS, GPU_OPTIONS, full_precision, tuning_applies
 
@@ -40,33 +42,48 @@ class Program:
         self._function, self._options = function, options
         self._devices, self._identity = devices, identity
         self._compiled: dict[Any, Future[Compiled]] = {}
+        self._results: dict[Any, Any] = {}
+        self._tracing = threading.Lock()
 
     def compile(self, *arguments: Any) -> Future[Compiled]:
         """Trace now, which checks the shapes, and compile in the background. Shapes can stand for arrays."""
-        leaves, tree = jax.tree.flatten(arguments)
-        signature = tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
-        if signature not in self._compiled:
+        return self._compile_by(_compiler_pool().submit, arguments)
+
+    def result_shapes(self, *arguments: Any) -> Any:
+        """Known as soon as `compile` has traced it for these arguments."""
+        return self._results[_signature(arguments)]
+
+    def _compile_by(self, submit: Callable[..., Any], arguments: tuple[Any, ...]) -> Future[Compiled]:
+        signature = _signature(arguments)
+        with self._tracing:
+            if signature in self._compiled:
+                return self._compiled[signature]
             entry = entry_for(*self._identity, signature) if self._identity else None
             if stored := read_entry(entry):
                 load = partial(deserialize_and_load, execution_devices=jax.local_devices()[: self._devices])
-                self._compiled[signature] = _compiler_pool().submit(load, *stored)
+                self._compiled[signature] = submit(load, *stored)
             else:
                 with full_precision():
                     lowered = jax.jit(_renamed(self._function) if entry else self._function).lower(*arguments)
-                self._compiled[signature] = _compiler_pool().submit(self._compile_and_keep, lowered, entry)
+                self._results[signature] = lowered.out_info
+                self._compiled[signature] = submit(self._compile_and_keep, lowered, entry)
         return self._compiled[signature]
 
     def _compile_and_keep(self, lowered: Lowered, entry: Path | None) -> Compiled:
         compiled = _compile(lowered, self._options)
         if entry:
-            with suppress(
-                ValueError, NotImplementedError
-            ):  # JAX's refusals of a program that it cannot save.
+            with suppress(ValueError, NotImplementedError):  # JAX cannot save every program.
                 write_entry(entry, serialize(compiled))
         return compiled
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.compile(*arguments).result()(*arguments)
+        # The caller is waiting, so it does not queue behind programs that are wanted later.
+        return self._compile_by(in_background, arguments).result()(*arguments)
+
+
+def _signature(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    leaves, tree = jax.tree.flatten(arguments)
+    return tree, tuple((np.shape(leaf), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
 
 
 def get_program(

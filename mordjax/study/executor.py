@@ -11,6 +11,7 @@ from mordjax.pipeline import Executor, PreparedRun, prepare_run
 from mordjax.report.folder import write_run
 from mordjax.study.records import evaluate_run
 from mordjax.training import Method
+from mordjax.training.batching import LARGE_DATASET
 
 
 class Job(NamedTuple):
@@ -39,6 +40,10 @@ class StudyExecutor:
     _timelines: dict[Window, Timeline] = field(default_factory=dict, init=False)
     _splitters: dict[tuple[Window, str], Splitter] = field(default_factory=dict, init=False)
     _prepared: dict[object, PreparedRun] = field(default_factory=dict, init=False)
+
+    @property
+    def is_large(self) -> bool:
+        return sum(len(entry.recording) for entry in self.dataset.entries) > LARGE_DATASET
 
     def splitter(self, window: Window, protocol: str | None = None) -> Splitter:
         """The protocols share a timeline, so that their runs share features and compiled programs."""

@@ -18,6 +18,7 @@ from mordjax.pipeline.estimate import estimate
 from mordjax.pipeline.workload import Workload
 from mordjax.report import Results, write_report
 from mordjax.report.folder import check_folder, stored_shifts, write_index
+from mordjax.runtime.threads import in_background
 from mordjax.study.cluster import Cluster
 from mordjax.study.diagnosis import study_shifts
 from mordjax.study.executor import Job, in_training_order
@@ -130,12 +131,15 @@ def _carry_out(
             write_index(folder, listed)
         if report:  # Matplotlib is slow to import, and just now a core is busy compiling.
             import_module("mordjax.report.figures")
+        # Beside the training, unless memory is short.
+        is_early = "shifts" not in index and not plan.executor.is_large
+        shifts = in_background(study_shifts, plan) if is_early else None
         with closing(finished):
             for _ in finished:
                 count()
-        if "shifts" not in index:  # After training, which has compiled the features.
+        if "shifts" not in index:
             doing("comparing the domains")
-            index["shifts"] = study_shifts(plan)
+            index["shifts"] = shifts.result() if shifts else study_shifts(plan)
     if jobs:
         results = Results(folder, index)
     if report:

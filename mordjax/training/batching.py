@@ -5,7 +5,8 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from functools import partial
 from itertools import cycle, groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -23,8 +24,9 @@ from mordjax.features.on_demand import Views, by_view
 from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
 from mordjax.runtime.memory import release_memory
+from mordjax.runtime.threads import in_background
 from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
-from mordjax.training.eval_data import EvalData, EvalIndex, EvalSize, Scores, score_in_pieces
+from mordjax.training.eval_data import EvalIndex, EvalSize, Scores, score_held, score_in_pieces
 from mordjax.training.loop import Memento
 from mordjax.training.method import Hyper, Method
 from mordjax.training.packing import pack, packed_shape
@@ -92,19 +94,11 @@ def chunk_shape(method: Method, runs: int, bytes_per_run: int) -> tuple[int, int
     return devices, -(-runs // (devices * chunks))
 
 
-def train_and_score(
-    method: Method,
-    task: Task,
-    key: Array,
-    hyper: Hyper,
-    data: RunData,
-    held: EvalData | None,
-    start: Start | None,
-) -> tuple[Trained, tuple[Array, ...]]:
-    """One run, and the embeddings and logits of the windows that it was not given."""
+def train_run(
+    method: Method, task: Task, key: Array, hyper: Hyper, data: RunData, start: Start | None
+) -> Trained:
     resumed, state = (None, None) if start is None else ((start.params, start.memento), start.state)
-    trained = train(method, task, key, data, hyper, resumed, state)
-    return trained, held.score(method.recogniser(task.classes), trained, task.window) if held else ()
+    return train(method, task, key, data, hyper, resumed, state)
 
 
 class Layout:
@@ -182,8 +176,13 @@ class Batch:
         self.method, self.chunk = layout.method, layout.chunk
         # Matrix products take most of a larger network's time, and the quicker compiler does those as well.
         options = None if type(self.method.encoder) in (MLP, Conv1D) else FAST_COMPILE_OPTIONS
-        program = get_program(train_and_score, self.method, task, devices=layout.devices, options=options)
-        self._compiled = program.compile(*self._argument_shapes())
+        program = partial(get_program, devices=layout.devices, options=options)
+        training, (arguments, held) = program(train_run, self.method, task), self._argument_shapes()
+        self._compiled, self._scoring = training.compile(*arguments), None
+        if held:  # As a program of its own, it serves every method with this recogniser.
+            trained = jax.tree.map(self._on_devices, training.result_shapes(*arguments)._replace(losses=None))
+            scoring = program(score_held, self.method.recogniser(task.classes), task.window)
+            self._scoring = scoring.compile(trained, held)
         if layout.is_large:  # Two programs that compile at once can take more memory than a run.
             wait([self._compiled])
             release_memory()
@@ -192,7 +191,7 @@ class Batch:
         frames = self._frames() if callable(self._frames) else self._frames
         groups = self.layout.groups
         chunks = [groups[first : first + self.chunk] for first in range(0, len(groups), self.chunk)]
-        wait([self._compiled])
+        wait(filter(None, (self._compiled, self._scoring)))
         release_memory()
         last = time.perf_counter()
         train_chunks = self._in_turn if self.layout.is_large else self._overlapped
@@ -211,7 +210,7 @@ class Batch:
             if self.layout.buffers == 1:
                 wait([future for _, future in running])
             indices, arguments = self._pack(frames, groups, next(buffers))
-            running.append((indices, _in_background(self._train, arguments)))
+            running.append((indices, in_background(self._train, arguments)))
             if len(running) > 1:
                 indices, future = running.popleft()
                 yield indices, future.result()
@@ -222,13 +221,19 @@ class Batch:
         for groups in chunks:
             release_memory()
             indices, arguments = self._pack(frames, groups, self._buffer(self.chunk))
-            results = _in_background(self._train, arguments).result()
+            results = in_background(self._train, arguments).result()
             del arguments
             release_memory()
             yield indices, results
 
     def _train(self, arguments: Any) -> Any:
-        return jax.device_get(self._compiled.result()(*arguments))
+        given, held = arguments
+        trained = self._compiled.result()(*given)
+        scored = self._scoring.result()(trained._replace(losses=None), held) if self._scoring else ()
+        return jax.device_get((trained, scored))
+
+    def _on_devices(self, like: Any) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=by_device(self.layout.devices))
 
     def _argument_shapes(self) -> Any:
         """Frames with no features pack at no cost, and give every size but that of the last axis."""
@@ -238,7 +243,7 @@ class Batch:
 
         def full(x: Any) -> jax.ShapeDtypeStruct:
             shape = self.chunk, *(size or featurizer.shape[-1] for size in x.shape[1:])
-            return jax.ShapeDtypeStruct(shape, x.dtype, sharding=by_device(self.layout.devices))
+            return self._on_devices(jax.ShapeDtypeStruct(shape, x.dtype))
 
         return jax.tree.map(full, self._pack(hollow, self.layout.groups[:1], self._buffer(1, hollow=True))[1])
 
@@ -247,7 +252,7 @@ class Batch:
         return aligned_zeros(rows, self.layout.views, self.layout.capacity, *axes, 0 if hollow else features)
 
     def _pack(self, frames: Views, groups: Chunk, buffer: Features) -> tuple[list[EvalIndex], Any]:
-        """The program's arguments, with the frames in `buffer`. The last group fills any spare rows."""
+        """Both programs' arguments, with the frames in `buffer`. The last group fills any spare rows."""
         window, plain, rows = self._lengths, by_view(frames, self.method.copies)[0], []
         indices = [EvalIndex([run.get_split() for run in group], window) for group in groups]
         for (run, *_), index, out in zip(groups, indices, buffer, strict=False):
@@ -259,7 +264,7 @@ class Batch:
             spare[:] = buffer[len(groups) - 1]
             rows.append(rows[-1])
         keys, hypers, data, held, starts = jax.tree.map(lambda *x: np.stack(x), *rows)
-        return indices, (keys, hypers, data._replace(frames=buffer), held, starts)
+        return indices, ((keys, hypers, data._replace(frames=buffer), starts), held)
 
     def _outcomes(
         self, frames: Views, indices: Sequence[EvalIndex], results: Any, seconds: float
@@ -282,13 +287,6 @@ class Batch:
             score_in_pieces(recogniser, scaled, self.task.window, plain, starts, self._lengths)
             for scaled, starts in sides
         ]
-
-
-def _in_background(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    thread = ThreadPoolExecutor(1)
-    future = thread.submit(work, *arguments)
-    thread.shutdown(wait=False)
-    return future
 
 
 def _training(run: Run, split: Split) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Scoring a finished run, inside its own program or piece by piece: the frames in, and the rows out."""
+"""Scoring a finished run, all at once or piece by piece: the frames in, and the rows out."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -38,12 +38,14 @@ class EvalData(NamedTuple):
     clips: tuple[Array, Array] | None
     """The start and length of each. Without them, the window at every frame is scored."""
 
-    def score(self, recogniser: Recogniser, trained: Trained, window: int) -> tuple[Array, Array]:
-        is_source = np.arange(len(self.frames), dtype=np.int32) < self.source_frames
-        frames = trained.source_scaler.where(is_source, trained.scaler, self.frames.ndim)(self.frames)
-        if self.clips is not None:
-            return score_clips(recogniser, trained.variables, frames, *self.clips, window)
-        return score_windows(recogniser, trained.params, None, frames, window, state=trained.state)
+
+def score_held(recogniser: Recogniser, window: int, trained: Trained, held: EvalData) -> tuple[Array, Array]:
+    """The embeddings and logits of the windows that a run was not given."""
+    is_source = np.arange(len(held.frames), dtype=np.int32) < held.source_frames
+    frames = trained.source_scaler.where(is_source, trained.scaler, held.frames.ndim)(held.frames)
+    if held.clips is not None:
+        return score_clips(recogniser, trained.variables, frames, *held.clips, window)
+    return score_windows(recogniser, trained.params, None, frames, window, state=trained.state)
 
 
 class EvalSize(NamedTuple):
@@ -76,7 +78,7 @@ class EvalIndex:
         return EvalData._make((out, np.int32(self.source_frames), clips))
 
     def scores(self, split: Split, scored: Sequence[NDArray[np.float32]]) -> list[Scores | None]:
-        """One split's validation rows and test rows, out of what `EvalData.score` gave."""
+        """One split's validation rows and test rows, out of what `score_held` gave."""
         validation: NDArray[np.integer]
         test: NDArray[np.integer]
         if isinstance(self.lengths, np.ndarray):
@@ -111,7 +113,7 @@ def score_in_pieces(
             part for piece in pieces for part in np.split(piece, range(size.clips, len(piece), size.clips))
         ]
     program, kept = (
-        get_program(_score, recogniser, window),
+        get_program(score_held, recogniser, window),
         starts[evenly_spread(len(starts), KEPT_EMBEDDINGS)],
     )
     found = []
@@ -122,7 +124,3 @@ def score_in_pieces(
         assert scores is not None
         found.append(scores._replace(embeddings=scores.embeddings[np.isin(piece, kept)]))
     return Scores(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def _score(recogniser: Recogniser, window: int, trained: Trained, held: EvalData) -> tuple[Array, Array]:
-    return held.score(recogniser, trained, window)

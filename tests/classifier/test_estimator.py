@@ -51,19 +51,19 @@ def mlp(**options):
 
 
 def test_the_pages_folds_and_search_compile_the_training_once(people, tmp_path, monkeypatch):
-    compile_program, programs = Program.compile, {}
+    compile_program, programs = Program._compile_by, {}
 
     def counted(self, *arguments):
         found = compile_program(self, *arguments)
         programs.setdefault(self._function.__name__, []).append(found)
         return found
 
-    monkeypatch.setattr(Program, "compile", counted)
+    monkeypatch.setattr(Program, "_compile_by", counted)
     monkeypatch.setattr(mj, "load_dataset", lambda _: people, raising=False)
     monkeypatch.chdir(tmp_path)
     exec(examples("scikit-learn", "python")[0], names := {})
-    assert names["scores"].min() == 1 and len(programs["train_and_score"]) == 3 + 2 * 3 + 1
-    assert len(set(programs["train_and_score"])) == len(set(programs["remember"])) == 1
+    assert names["scores"].min() == 1 and len(programs["train_run"]) == 3 + 2 * 3 + 1
+    assert len(set(programs["train_run"])) == len(set(programs["remember"])) == 1
     assert mj.load_model("best").classes == LABELS
 
 

@@ -130,5 +130,6 @@ def test_a_grid_compiles_once_for_each_method(objects, make_object):
         run_study(data, "place", methods=methods, seeds=3, steps=7, window=3, ceiling=False, quiet=True)
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
-    # Budgets of one method share a program, and the featurizer may be compiled already.
-    assert [name for name in compiled if "featurize" not in name] == ["jit(train_and_score)"] * 2
+    # Budgets of one method share a program, and all share the scoring. The featurizer may be ready.
+    own = sorted(name for name in compiled if "featurize" not in name)
+    assert own == ["jit(score_held)", "jit(train_run)", "jit(train_run)"]

@@ -185,7 +185,7 @@ def test_a_sweep_shares_a_program_and_selects_without_the_target(study, lab, mon
     monkeypatch.setattr(batching, "get_program", lambda *key, **k: programs.append(key) or program(*key, **k))
     options = {"sweep": {"learning_rate": [0, 0.01]}, "source": {"height": 7}}
     honest = study(**options).runs
-    assert len(programs) == 1
+    assert [key[0].__name__ for key in programs] == ["train_run", "score_held"]
     other = {"near": "far", "far": "near"}
     swapped = study(
         changed(lab, lambda e: replace(e, label=other[e.label]) if e.factors["height"] == "53" else e),
