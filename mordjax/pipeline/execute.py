@@ -1,7 +1,6 @@
 """Training prepared runs: one batch for each compiled program, and features computed once for all of them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -13,6 +12,7 @@ from mordjax.pipeline.estimate import estimate
 from mordjax.pipeline.prepare import PreparedRun
 from mordjax.pipeline.trees import run_trees
 from mordjax.pipeline.workload import FeatureSet, Group, Workload, labels_of
+from mordjax.runtime.threads import in_background
 from mordjax.training import Batch, Outcome, Trained
 from mordjax.training.batching import Start
 
@@ -34,15 +34,12 @@ class Executor:
     ) -> None:
         self.runs, self._announce, self._workload = runs, announce, Workload(runs, pad)
         estimate(self._workload).check()
-        self._features: dict[FeatureSet, Future[Views]] = {}
-        self._featurizing = ThreadPoolExecutor(1)
+        self._features: dict[FeatureSet, Views] = {}
         self._reads = [self._workload.feature_sets(group) for group in self._workload.groups]
+        self._featurizing = in_background(self._compute_small_features)
         self._launched: list[tuple[Group, Iterable[Outcome]]] = []
-        for group, reads in zip(self._workload.groups, self._reads, strict=True):
+        for group in self._workload.groups:
             announce(f"preparing {_names(group)}")
-            for wanted in reads:  # While the programs are traced and compiled, if memory allows.
-                if not wanted.in_large_dataset:
-                    self._request(wanted, group.runs[0])
             self._launched.append((group, self._launch(group, start)))
 
     def __iter__(self) -> Iterator[tuple[int, Outcome]]:
@@ -62,15 +59,22 @@ class Executor:
         Recordings that no run with those features needs are left as zeros. For a large dataset, it may be
         what `on_demand` gives.
         """
-        return self._request(self._workload.feature_set(prepared, featurizer), prepared).result()
+        self._featurizing.result()
+        return self._compute(self._workload.feature_set(prepared, featurizer), prepared)
 
-    def _request(self, wanted: FeatureSet, prepared: PreparedRun) -> Future[Views]:
+    def _compute_small_features(self) -> None:
+        """While the programs are traced and compiled. A large dataset has no memory for both at once."""
+        for group, reads in zip(self._workload.groups, self._reads, strict=True):
+            for wanted in reads:
+                if not wanted.in_large_dataset:
+                    self._compute(wanted, group.runs[0])
+
+    def _compute(self, wanted: FeatureSet, prepared: PreparedRun) -> Views:
         if wanted not in self._features:
-            compute: Callable[..., Views] = (
-                partial(featurize, only=wanted.rows) if wanted.is_held else on_demand
-            )
             arguments = wanted.featurizer, prepared.timeline.recordings, wanted.copies
-            self._features[wanted] = self._featurizing.submit(compute, *arguments)
+            self._features[wanted] = (
+                featurize(*arguments, only=wanted.rows) if wanted.is_held else on_demand(*arguments)
+            )
         return self._features[wanted]
 
     def _launch(self, group: Group, start: Start | None) -> Iterable[Outcome]:

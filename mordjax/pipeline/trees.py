@@ -1,6 +1,7 @@
 """`trees`: extra trees on window statistics, the ten lines of scikit-learn that every method has to beat."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice, product
 from typing import Any, NamedTuple
@@ -71,8 +72,9 @@ def run_trees(
     groups = (list(alike) for _, alike in groupby(given, training))
     while together := list(islice(groups, forests_at_once(runs[0]))):
         began = time.perf_counter()
-        running = [in_background(_train_and_score, members, frame_sets) for members in together]
-        scored = [each for future in running for each in future.result()]
+        with warnings.catch_warnings():  # scikit-learn's threads can leave the user's filters changed.
+            running = [in_background(_train_and_score, members, frame_sets) for members in together]
+            scored = [each for future in running for each in future.result()]
         seconds = (time.perf_counter() - began) / len(scored)
         yield from (Outcome(split, None, validation, test, seconds) for split, validation, test in scored)
 

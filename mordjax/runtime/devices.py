@@ -24,6 +24,8 @@ def setup() -> None:
     if jax.config.values["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # JAX has started: runs still work, on the devices it has
             jax.config.update("jax_num_cpu_devices", min(cores, MAX_CPU_DEVICES))
+    # JAX would reserve three quarters of a GPU, and leave too little for a second command.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     set_xla_flags()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError, RuntimeError):  # no writable home: compile each time

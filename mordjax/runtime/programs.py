@@ -29,7 +29,9 @@ Options = Mapping[str, Any]
 
 CACHED_PROGRAMS = 64
 COMPILER_THREADS = 2
-"""More would finish no sooner on few cores, and each takes a few hundred megabytes."""
+"""For programs that are compiled ahead. More would gain nothing on few cores, and each takes much memory."""
+_tracing = threading.RLock()
+"""Tracing calls users' code, which need not be safe in two threads at once."""
 
 
 class Program:
@@ -43,19 +45,18 @@ class Program:
         self._devices, self._identity = devices, identity
         self._compiled: dict[Any, Future[Compiled]] = {}
         self._results: dict[Any, Any] = {}
-        self._tracing = threading.Lock()
 
     def compile(self, *arguments: Any) -> Future[Compiled]:
         """Trace now, which checks the shapes, and compile in the background. Shapes can stand for arrays."""
         return self._compile_by(_compiler_pool().submit, arguments)
 
     def result_shapes(self, *arguments: Any) -> Any:
-        """Known as soon as `compile` has traced it for these arguments."""
+        """Known as soon as `compile` has traced it for these arguments. `trace_cache` does not keep them."""
         return self._results[_signature(arguments)]
 
     def _compile_by(self, submit: Callable[..., Any], arguments: tuple[Any, ...]) -> Future[Compiled]:
         signature = _signature(arguments)
-        with self._tracing:
+        with _tracing:
             if signature in self._compiled:
                 return self._compiled[signature]
             entry = entry_for(*self._identity, signature) if self._identity else None

@@ -1,5 +1,6 @@
 """Set-up, the cache of programs, and tuning, which may change only the speed."""
 
+import time
 from dataclasses import replace
 
 import flax.linen as nn
@@ -13,6 +14,7 @@ from mordjax.features import GivenFeatures, PaperFeatures
 from mordjax.models import MLP
 from mordjax.runtime import get_program, programs, tuning
 from mordjax.runtime.devices import JAX_MIN_COMPILE_TIME, MIN_COMPILE_TIME, OUR_MIN_COMPILE_TIME
+from mordjax.runtime.threads import in_background
 from mordjax.training import DEFAULT_METHODS, Minibatch, Task, init, step
 
 
@@ -109,3 +111,26 @@ def test_without_tuning_a_run_gives_the_same_scores(objects, make_trainer, monke
     for plain, expected in zip(make_trainer(objects, "ssda@10").train(), fast, strict=True):
         np.testing.assert_allclose(plain.trained.losses, expected.trained.losses, rtol=1e-3)
         np.testing.assert_allclose(plain.test.logits, expected.test.logits, atol=0.01)
+
+
+def test_background_work_keeps_the_callers_precision():
+    def settings():
+        return jax.numpy.zeros(1).dtype, jax.config.values["jax_default_matmul_precision"]
+
+    with jax.enable_x64(True), jax.default_matmul_precision("highest"):
+        assert in_background(settings).result() == (np.float64, "highest")
+    assert in_background(settings).result() == (np.float32, None)
+
+
+def test_two_threads_never_trace_a_users_code_at_once():
+    inside, seen = [], []
+
+    def own(x):
+        inside.append(None)
+        time.sleep(0.05)
+        seen.append(len(inside))
+        inside.pop()
+        return -x
+
+    calls = [in_background(get_program(own), np.float32(1)) for _ in range(2)]
+    assert [call.result() for call in calls] == [-1, -1] and seen == [1, 1]
