@@ -51,9 +51,7 @@ class TrainedEnsemble(NamedTuple):
 def general_role(method: Method, task: Task) -> Role:
     if not method.specialists:
         return Role()
-    return Role(
-        (~task.featurizer.absolute).astype(np.float32), min_frames=RECEPTIVE_FIELD, drifts_in_gain=True
-    )
+    return Role((~task.featurizer.absolute).astype(np.float32), drifts_in_gain=True)
 
 
 def train_ensemble(
@@ -167,7 +165,7 @@ def _specialist(general: Loop, scaler: Scaler, examples: Array, key: Array) -> P
     own = replace(method, steps=most, copies=0, loss=None, specialists=None)
     own = with_schedule(own, hyper, lambda step: step / steps)
     init_key, draw_key = jax.random.split(key)
-    role = Role(drifts=SPECIALIST_DRIFTS, min_frames=RECEPTIVE_FIELD, drifts_in_gain=True)
+    role = Role(drifts=SPECIALIST_DRIFTS, drifts_in_gain=True)
     loop = Loop(own, task, data, stats, hyper, draw_windows(own, draw_key, data), role)
     stop = jnp.where(examples > 0, steps, 0).astype(jnp.int32)
     return loop.take_steps(loop.begin(init_key, scaler, None), 0, stop, loop.draws)

@@ -18,6 +18,9 @@ from mordjax.training.method import MAX_BATCH_FRAMES, Hyper, Method
 from mordjax.training.objective import Minibatch
 from mordjax.training.streams import RunData, Task
 
+SHORTEST_CROP = 12
+"""Frames that give a TCN three outputs. With fewer, it cannot learn the deviation that a whole window has."""
+
 
 class Draws(NamedTuple):
     """Which windows each step learns from, drawn ahead: a row a step."""
@@ -61,6 +64,10 @@ def draw_windows(method: Method, key: Array, data: RunData, target_ratio: int = 
     return Draws(bits[:, :2], starts, lengths, jnp.concatenate(labels, axis=1), target_rows)
 
 
+def crop_length(method: Method, window: int) -> int:
+    return max(round(method.crop * window), min(SHORTEST_CROP, window))
+
+
 class Role(NamedTuple):
     """What a network is shown, and how that is disturbed. The default is for a network on its own."""
 
@@ -68,8 +75,6 @@ class Role(NamedTuple):
     """(features,) 0 for those that are hidden from it."""
     drifts: tuple[str, ...] = tuple(DRIFTS)
     """The groups of features that shift together."""
-    min_frames: int = 1
-    """That a crop keeps."""
     drifts_in_gain: bool = False
     """Whether all levels also shift by the same number of dB."""
 
@@ -109,9 +114,8 @@ class Sampler:
         return Minibatch(windows, draw.labels, augmented, drawn, self.among)
 
     def _augment(self, draw: Draws) -> Array:
-        task, role = self.task, self.role
+        task = self.task
         frames = self.data.frames if self.method.copies else self.data.frames[:1]
-        length = max(round(self.method.crop * task.window), min(role.min_frames, task.window))
         # Scaling each window as it is drawn spares a copy of every view.
         scaler = self._scaler(draw.starts, frames.ndim)
         return augment_windows(
@@ -119,7 +123,7 @@ class Sampler:
             frames,
             draw.starts,
             task.window,
-            length,
+            crop_length(self.method, task.window),
             self.noise,
             self.groups,
             scaler,

@@ -1,8 +1,11 @@
 """Methods by name, and what `robust` and `adapt` must manage on synthetic objects."""
 
+import jax
+import numpy as np
 import pytest
 
 from mordjax import MordjaxError, get_method
+from mordjax.training.sampling import crop_length
 
 
 def accuracies(trainer, outcomes, part):
@@ -24,6 +27,16 @@ def test_adapt_follows_the_shift(objects, make_trainer):
     trainer = make_trainer(objects, "adapt")
     outcomes = trainer.train()
     assert min(accuracies(trainer, outcomes, "test")) > 0.95
+
+
+@pytest.mark.parametrize("name", ["tcn", "robust"])
+def test_a_short_windows_crop_still_has_a_deviation_to_learn_from(name):
+    method = get_method(name)
+    frames = np.random.default_rng(0).normal(size=(1, 13, 4)).astype(np.float32)
+    weights, embed = method.encoder.init(jax.random.key(0), frames), jax.jit(method.encoder.apply)
+    for window in range(10, 14):
+        _, deviations = np.split(embed(weights, frames[:, : crop_length(method, window)])[0], 2)
+        assert deviations.max() > 0.1
 
 
 def test_names_forgive_case_spaces_and_a_percent_sign():
