@@ -39,7 +39,7 @@ def torch_step(kind: type[Bottleneck], features: int, window: int) -> float:
 
 def main(window: int = WINDOW, runs: int = 10) -> None:
     with TemporaryDirectory() as folder:
-        forked(lambda _: generate(Path(folder), FRAMES, 10, CLASSES))
+        forked(lambda _: generate(Path(folder), FRAMES, 10, classes=CLASSES))
         pair = ("--vary", "place", "--source", "place=near", "--window", window)
         _, results = study(folder, *pair, "--methods", METHOD.name, "--seeds", runs)
         (features,) = forked(lambda _: len(METHOD.featurizer(mj.load_dataset(folder).channels).names))

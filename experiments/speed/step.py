@@ -1,12 +1,11 @@
 """One `uda` step, per run: `mordjax study` against a PyTorch loop, runs batched by hand, and skada."""
 
 from functools import partial
-from typing import Annotated
 
 import numpy as np
 import torch
 import typer
-from harness import compare, forked, seconds_per_call, study, torch_rows
+from harness import compare, seconds_per_call, study, torch_rows
 from pandas_features import frame_features, point_table
 from skada.deep import DANN
 from skada.deep.modules import GradientReversalLayer
@@ -22,28 +21,6 @@ BATCHES_OF_RUNS = (16, 32, 64)
 def torch_step(streams: Streams, batch_size: int, runs: int = 1, tuned: bool = True) -> float:
     network = Network("uda", streams.signals.shape[1], int(streams.labels.max()) + 1, runs, tuned)
     return seconds_per_call(stepper(network, streams, batch_size), warm_up=5) / runs
-
-
-def graphed_step(streams: Streams, batch_size: int, runs: int) -> float:
-    """The hand-batched step as a CUDA graph. Never run: we have had no GPU."""
-    torch.set_default_device("cuda")
-    streams = Streams(streams.signals.cuda(), streams.labels.cuda(), [s.cuda() for s in streams.starts])
-    network = Network("uda", streams.signals.shape[1], int(streams.labels.max()) + 1, runs, tuned=True)
-    step, graph = stepper(network, streams, batch_size), torch.cuda.CUDAGraph()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            step()
-    torch.cuda.synchronize()
-    with torch.cuda.graph(graph):
-        step()
-
-    def hundred_steps() -> None:
-        for _ in range(100):
-            graph.replay()
-        torch.cuda.synchronize()
-
-    return seconds_per_call(hundred_steps) / 100 / runs
 
 
 class SkadaNetwork(Network):
@@ -81,12 +58,7 @@ def skada_step(streams: Streams, batch_size: int, tuned: bool, steps: int = 40) 
     return model.history[-1, "dur"] / model.history[-1, "train_batch_count"]
 
 
-def main(
-    window: int = 40,
-    batch_size: int = 64,
-    runs: int = 20,
-    cuda: Annotated[bool, typer.Option(help="Against CUDA graphs instead. Never run.")] = False,
-) -> None:
+def main(window: int = 40, batch_size: int = 64, runs: int = 20) -> None:
     dataset = mj.load_dataset("sim:static")
     ambience = dataset.values("ambience")[0]
     pair = ("--vary", "height", "--source", "height=7", "--target", "height=53")
@@ -98,17 +70,14 @@ def main(
     starts = [timeline.windows_of(timeline.dataset.indices({"height": height})) for height in (7, 53)]
     frames = frame_features(point_table(timeline.recordings))
     given = make_streams(frames, timeline.labels, starts, window), batch_size
-    if cuda:
-        peers = {"PyTorch batched by hand, CUDA graphs": forked(lambda _: graphed_step(*given, runs))[0]}
-    else:
-        batched = {f"{count} runs": partial(torch_step, *given, count) for count in BATCHES_OF_RUNS}
-        layouts = {"nn.Conv1d": False, "tuned layout": True}
-        peers = {}
-        for layout, tuned in layouts.items():
-            peers |= torch_rows("plain PyTorch loop", {layout: partial(torch_step, *given, 1, tuned)})
-        peers |= torch_rows("PyTorch batched by hand", batched)
-        for layout, tuned in layouts.items():
-            peers |= torch_rows("skada", {layout: partial(skada_step, *given, tuned)})
+    batched = {f"{count} runs": partial(torch_step, *given, count) for count in BATCHES_OF_RUNS}
+    layouts = {"nn.Conv1d": False, "tuned layout": True}
+    peers = {}
+    for layout, tuned in layouts.items():
+        peers |= torch_rows("plain PyTorch loop", {layout: partial(torch_step, *given, 1, tuned)})
+    peers |= torch_rows("PyTorch batched by hand", batched)
+    for layout, tuned in layouts.items():
+        peers |= torch_rows("skada", {layout: partial(skada_step, *given, tuned)})
     title = f"A uda step, per run: window {window}, batch size {batch_size}, {runs} runs"
     compare(title, results["train_seconds"].mean() / STEPS, peers, "µs")
     print("  Ours is the study's training time over its steps, so it includes scaling, scoring and storing.")

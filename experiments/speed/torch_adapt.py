@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch_paper import BatchedLinear
 
 from mordjax.adaptation import SourceStats, self_training, source_stats
 from mordjax.features import augment, scaling
@@ -59,6 +60,21 @@ class LinearBottleneck(Bottleneck):
         narrow = self.first(pairs).relu_()
         neighbours = torch.cat([narrow[:, tap : tap + narrow.shape[1] - 3] for tap in range(4)], 2)
         return pool(self.second(neighbours).relu_())
+
+
+class BatchedBottleneck(LinearBottleneck):
+    """One for each run. The runs' windows follow each other in the batch."""
+
+    def __init__(self, runs: int, features: int, like: BottleneckTCN, classes: int) -> None:
+        super().__init__(features, like, classes)
+        for name, layer in list(self.named_children()):
+            setattr(self, name, RunsInTurn(runs, layer.in_features, layer.out_features))
+
+
+class RunsInTurn(BatchedLinear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        by_run = inputs.reshape(len(self.weight), -1, inputs.shape[-1])
+        return super().forward(by_run).view(*inputs.shape[:-1], -1)
 
 
 class Augmenter(NamedTuple):

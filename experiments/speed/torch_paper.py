@@ -50,10 +50,10 @@ class Convolutions(nn.Module):
 
     def forward(self, signals: Tensor) -> Tensor:
         if not self.tuned:
-            hidden = signals[:, None]
+            hidden = signals[:, None] if self.runs == 1 else signals.transpose(0, 1)
             for layer in self.layers:
                 hidden = layer(hidden).relu_()
-            return hidden[:, 0]
+            return hidden[:, 0] if self.runs == 1 else hidden.transpose(0, 1)
         lanes = len(signals)
         hidden = signals.view(lanes, -1, signals.shape[-1], 1).transpose(0, 1)
         hidden = hidden.contiguous(memory_format=torch.channels_last)
