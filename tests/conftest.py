@@ -53,9 +53,8 @@ def pytest_collection_finish():
 
 @pytest.fixture
 def usual_compiler(monkeypatch):
-    """For a test of rounding or of tuning: XLA's code generator as users get it, which compiles slowly."""
-    for name, value in FAST_COMPILE_OPTIONS.items():
-        monkeypatch.setitem(CPU_OPTIONS, name, not value)
+    """For a test of rounding or of tuning: XLA's optimisations as users get them, which compile slowly."""
+    monkeypatch.setitem(CPU_OPTIONS, "xla_backend_optimization_level", 3)
 
 
 @pytest.fixture

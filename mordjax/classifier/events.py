@@ -110,15 +110,13 @@ def fit_event_rules(timeline: Timeline, starts: Starts, featurizer: Featurizer) 
     sizes = np.array([len(frames) for frames in active])
     if timeline.is_clips:
         gaps = [np.diff(frames).max(initial=1) for frames in active]
-        min_frames, longest = (
-            np.quantile(sizes, 1 - USUAL_SHARE),
-            np.max(numbers[spans[:, 1] - 1] - numbers[spans[:, 0]]),
-        )
+        min_frames = float(np.quantile(sizes, 1 - USUAL_SHARE))
+        longest = np.max(numbers[spans[:, 1] - 1] - numbers[spans[:, 0]])
         max_frames = 2 * (int(longest) + 1)
     else:
         gaps = np.concatenate([[1], *map(np.diff, active)]).tolist()
         # Half a window of one answer is no flicker, however long the stays in training were.
-        min_frames, max_frames = min(np.quantile(sizes, 0.1), timeline.longest / 2), 0
+        min_frames, max_frames = min(float(np.quantile(sizes, 0.1)), timeline.longest / 2), 0
     pause = int(np.quantile(gaps, USUAL_SHARE, method="higher")) + 1
     return EventRules(min_points, max(int(min_frames), 1), pause, max_frames, empty_class)
 

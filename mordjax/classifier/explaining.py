@@ -21,7 +21,6 @@ from mordjax.recording import Recording
 from mordjax.recording.rates import original, original_rows, resample
 from mordjax.recording.sheet import value_key, value_text
 from mordjax.runtime import get_program
-from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +60,7 @@ def explain(model: Predictor, recording: Recording, label: object | None) -> Exp
     timeline = Timeline(Dataset((Entry(recording).without_labels(),)), model.window)
     frames, window, network = featurize(model.featurizer, [recording]), model.network.window, model.network
     weights = jax.device_put((network.variables, network.scaler))
-    program = get_program(_log_odds, network.recogniser, options=FAST_COMPILE_OPTIONS)
+    program = get_program(_log_odds, network.recogniser)
     log_odds = partial(program, *weights, np.float32(model.temperature), np.int32(position))
 
     def evidence(starts: Starts, groups: NDArray[np.integer]) -> tuple[NDArray[np.integer], NDArray[Any]]:

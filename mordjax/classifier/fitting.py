@@ -36,7 +36,7 @@ from mordjax.pipeline.prepare import classes_of, rows_in_use
 from mordjax.pipeline.twins import describe_sides
 from mordjax.pipeline.workload import labels_of
 from mordjax.runtime import aligned_zeros, get_program
-from mordjax.runtime.tuning import RUN_ONCE_OPTIONS
+from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import Memento, Method, Trained, pack, remember
 from mordjax.training.packing import packed_shape
 from mordjax.training.thinning import thinned, visible
@@ -257,5 +257,5 @@ class _Fitting:
         seen = visible(supervised, thinned(self.method, self.split, self.labels, lengths))
         out = aligned_zeros(1, self._pad(packed_shape(seen, lengths, 1)[1]), *frames.shape[1:])
         data = pack(supervised, [frames], self.labels, seen, lengths, out)
-        program = get_program(remember, self.method.program(), self.task, options=RUN_ONCE_OPTIONS)
+        program = get_program(remember, self.method.program(), self.task, options=FAST_COMPILE_OPTIONS)
         return jax.device_get(program(network.params, data, network.state))

@@ -19,7 +19,6 @@ from mordjax.models import Recogniser
 from mordjax.models.tuned import tuned_kernels
 from mordjax.runtime import aligned_zeros, block_devices, by_device, get_program, is_own_code, map_blocks
 from mordjax.runtime.trace_cache import remembered
-from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training import score_windows
 from mordjax.training.packing import at_hand
 from mordjax.training.scoring import BLOCK_CLIPS
@@ -107,9 +106,7 @@ class Network:
     def _program(self, function: Callable[..., Any], embeddings: bool) -> Callable[..., Any]:
         """`function` on every device, each with its copy of the weights."""
         devices = block_devices()
-        program = get_program(
-            function, self.recogniser, self.window, embeddings, devices=devices, options=FAST_COMPILE_OPTIONS
-        )
+        program = get_program(function, self.recogniser, self.window, embeddings, devices=devices)
         copies = jax.tree.map(lambda x: np.stack([x] * devices), (self.params, self.state, self.scaler))
         return partial(program, *jax.device_put(copies, by_device(devices)))
 

@@ -5,7 +5,7 @@ It is the self-training of `adapt`, with the model's memento standing in for the
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -50,12 +50,13 @@ ABSENT, SCARCE = 0.15, 0.4
 CROWDED = 0.25, 0.4
 """As one class exceeds its share of the source by between these, the others cease to count as present."""
 
-AnyModel = TypeVar("AnyModel", bound=Predictor)
 Presence = NDArray[np.float64]
 """Each class's share of the answers in the new place, over its share of the source."""
 
 
-def retarget(model: AnyModel, data: Dataset | PathLike, target: Selection, seed: int) -> AnyModel:
+def retarget[AnyModel: Predictor](
+    model: AnyModel, data: Dataset | PathLike, target: Selection, seed: int
+) -> AnyModel:
     check_seed(seed)
     setup()
     data = read_dataset(model, data).in_name_order()

@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from mordjax.data.dataset import Dataset, Entry, natural_order
 from mordjax.data.frames import Timeline, counted
-
-Key = TypeVar("Key", bound=Hashable)
 
 MAX_LISTED = 8
 
@@ -30,7 +28,9 @@ def found(kind: str, is_problem: bool, message: str, entries: Iterable[Entry]) -
         yield Finding(kind, is_problem, message, names)
 
 
-def group_entries(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, list[Entry]]:
+def group_entries[Key: Hashable](
+    entries: Iterable[Entry], key: Callable[[Entry], Key]
+) -> dict[Key, list[Entry]]:
     groups = defaultdict(list)
     for entry in entries:
         groups[key(entry)].append(entry)

@@ -243,7 +243,7 @@ class Timeline:
             lacking = "points" if self.is_clips else "whole window"
             notes.append(f"Left out {counted(windowless, 'recording')} with no {lacking}.")
         if len(short) and not self.is_clips:
-            segments, frames = counted(len(short), "segment"), counted(short.sum(), "frame")
+            segments, frames = counted(len(short), "segment"), counted(int(short.sum()), "frame")
             notes.append(f"Left out {segments} ({frames}) shorter than a window.")
         return notes
 

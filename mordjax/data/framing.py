@@ -97,7 +97,11 @@ def hides_frames(table: Table, frame: Values) -> bool:
         order = np.lexsort((frame, times))
         frame, times = frame[order], times[order]
     restarts, ticks = np.diff(frame) <= 0, np.diff(times) != 0
-    return numbers_points(frame) or counts_points(frame) or (_counts_up(frame) and (restarts == ticks).all())
+    return (
+        numbers_points(frame)
+        or counts_points(frame)
+        or (_counts_up(frame) and np.array_equal(restarts, ticks))
+    )
 
 
 def shows_points(table: Table) -> bool:
@@ -143,7 +147,7 @@ def _clock_if_sound(table: Table) -> Clock | None:
 
 def _is_coarse(clock: Clock) -> bool:
     seconds = clock.in_seconds()
-    return seconds is None or clock._replace(times=seconds).steps().min(initial=np.inf) >= 0.99 * _COARSE
+    return seconds is None or bool((clock._replace(times=seconds).steps() >= 0.99 * _COARSE).all())
 
 
 def _is_scattered(times: Times) -> bool:

@@ -3,20 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mordjax.data.units import GUESSES, TENTHS, to_standard_units
 from mordjax.recording import POSITION, Recording
-from mordjax.recording.channels import Values
 from mordjax.recording.notes import Note, of_kind
 from mordjax.recording.source import TableSource
 
-Result = TypeVar("Result")
 
-
-def once_per_table(function: Callable[..., Result]) -> Callable[..., Result]:
+def once_per_table[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Keep a function's result with the table that is its first argument."""
 
     @wraps(function)
@@ -87,9 +85,9 @@ def _distinct(source: TableSource, name: str, channel: str) -> frozenset[float]:
 
 def _rescale_edited(
     recording: Recording, before: Recording, after: Recording, source: TableSource, changes: Mapping[str, str]
-) -> tuple[dict[str, Values], set[str]]:
+) -> tuple[dict[str, NDArray[np.float32]], set[str]]:
     """A user may have cut or changed the recording since it was read. Their own values stay as they are."""
-    channels: dict[str, Values] = dict(recording.channels)
+    channels: dict[str, NDArray[np.float32]] = dict(recording.channels)
     rescaled = set()
     for channel, unit in changes.items():
         if channel == "azimuth":

@@ -119,7 +119,8 @@ def _describe(values: Floats, rows: NDArray[np.intp], labels: NDArray[np.int32])
     def sampled(rows: NDArray[np.intp]) -> Floats:
         return _deciles(values[rows[:: 1 + len(rows) // MAX_CLASS_EXAMPLES]])
 
-    deciles = {label: sampled(rows[labels == label]) for label in np.unique(labels[labels != UNLABELLED])}
+    classes = np.unique(labels[labels != UNLABELLED]).tolist()
+    deciles = {label: sampled(rows[labels == label]) for label in classes}
     some = list(deciles.values())[:: 1 + len(deciles) // (MAX_SEPARATED_CLASSES + 1)]
     apart = [_distance(one, other) for one, other in combinations(some, 2)]
     return _Domain(deciles, sampled(rows), np.mean(apart, axis=0) if apart else np.zeros(values.shape[1]))

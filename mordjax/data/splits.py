@@ -181,7 +181,8 @@ class Splitter:
         cut: Callable[[Mask, int, int | None], Mask]
         if self.protocol == "paper":
             cut = partial(hold_out_at_random, timeline, self.domains)
-            test, begins = cut(everything, seed, fold), timeline.whole if timeline.is_clips else np.asarray
+            test = cut(everything, seed, fold)
+            begins = timeline.whole if timeline.is_clips else lambda mask: mask
         else:
             cut, begins = self._held_frames, timeline.whole
             test = self.test_frames(seed, fold)

@@ -21,7 +21,6 @@ from mordjax.features.tiling import BLOCK_FRAMES, PackedPoints
 from mordjax.recording import Recording
 from mordjax.runtime import aligned_zeros, block_devices, get_program, map_blocks
 from mordjax.runtime.kernels.segments import lay_out_tiles
-from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 
 Features = NDArray[np.float32]
 
@@ -101,7 +100,7 @@ def _featurize_blocks(
         return
 
     points, devices = PackedPoints(featurizer.channels, recordings), block_devices()
-    program = partial(get_program, devices=devices, options=FAST_COMPILE_OPTIONS)
+    program = partial(get_program, devices=devices)
     tile, describe = program(_tile), program(_featurize_tiles, featurizer)
     disturb, in_one_call = program(_degrade, featurizer.channels), program(_tile_and_featurize, featurizer)
     degradations = [
@@ -130,7 +129,7 @@ def _profile_blocks(
     position = {scene: i for i, scene in enumerate(scenes)}
     scene_of = np.repeat([position[r.background] for r in recordings], [len(r) for r in recordings])
     devices = block_devices()
-    program = partial(get_program, devices=devices, options=FAST_COMPILE_OPTIONS)
+    program = partial(get_program, devices=devices)
     describe, move = program(ProfileFeatures.__call__, profile), program(ProfileFeatures.moved, profile)
     moves = [np.array([how] * devices, np.float32) for how in MOVES]
 

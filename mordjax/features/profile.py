@@ -141,6 +141,7 @@ class ProfileFeatures:
     def moved(self, levels: Array, before: Array, background: Array, move: Array) -> tuple[Array, Array]:
         """Both frames with the object at another range, by the radar equation, and with another gain."""
         factor, gain = move
+        overall_gain: Array | float
         if self.uses_background:
             floor, echo_gain, overall_gain = background, gain - 40 * jnp.log10(factor), 0.0
         else:
@@ -231,7 +232,7 @@ def frames_before(levels: Levels, steps: NDArray[np.integer]) -> Levels:
     return levels[np.arange(len(levels)) - (steps > 0)]
 
 
-def _distances(points: Mapping[str, Any]) -> NDArray[np.float32]:
+def _distances(points: Mapping[str, Any]) -> Any:
     return np.sqrt(sum(points[axis] ** 2 for axis in POSITION if axis in points))
 
 

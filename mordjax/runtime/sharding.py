@@ -5,14 +5,12 @@ import mmap
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from numpy.typing import NDArray
-
-Block = TypeVar("Block")
 
 MAX_BLOCK_DEVICES = 4
 """One thread feeds them blocks, and could not keep more busy."""
@@ -53,7 +51,9 @@ def block_devices() -> int:
     return min(jax.local_device_count(), MAX_BLOCK_DEVICES)
 
 
-def map_blocks(launch: Callable[[list[Block]], Any], blocks: Iterable[Block]) -> Iterator[tuple[Block, Any]]:
+def map_blocks[Block](
+    launch: Callable[[list[Block]], Any], blocks: Iterable[Block]
+) -> Iterator[tuple[Block, Any]]:
     """Each block with its result. `launch` is given a block for each device, and gives a row for each.
 
     JAX does not wait for a result, so the next blocks are launched before these are fetched.

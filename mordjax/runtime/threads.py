@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
-Result = TypeVar("Result")
 
-
-def in_background(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+def in_background[Result](work: Callable[..., Result], *arguments: Any) -> Future[Result]:
     """`work(*arguments)`, begun now on a thread of its own, in the caller's floating-point precision."""
     # JAX's context managers change a setting for one thread only.
     x64, products = (jax.config.values[name] for name in ("jax_enable_x64", "jax_default_matmul_precision"))

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import flax
 import jax
@@ -24,8 +24,6 @@ import numpy as np
 
 from mordjax.errors import MordjaxError
 from mordjax.files import write_atomically
-
-Result = TypeVar("Result")
 
 _enabled = ContextVar("enabled", default=False)
 
@@ -62,7 +60,7 @@ def write_entry(entry: Path | None, value: object) -> None:
             write_atomically(entry, zlib.compress(pickle.dumps(value), 1))
 
 
-def remembered(function: Callable[..., Result], *settings: object) -> Result:
+def remembered[Result](function: Callable[..., Result], *settings: object) -> Result:
     """`function(*settings)`, where both are mordjax's own code."""
     entry = entry_for(function, *settings)
     if (result := read_entry(entry)) is None:

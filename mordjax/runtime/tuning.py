@@ -17,13 +17,9 @@ CPU_OPTIONS: dict[str, int | str] = {
     # has its own work, and leaves one of odd length unvectorised, ten times as slow.
     "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
 }
-FAST_COMPILE_OPTIONS: dict[str, int | str] = (
-    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-)
-"""For short jobs: XLA's older code generator, where it still exists, compiles in half the time."""
-RUN_ONCE_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_backend_optimization_level": 0}
+FAST_COMPILE_OPTIONS = {"xla_backend_optimization_level": 0}
 """For a small program that runs once, where optimising would cost more than it saves."""
-LATENCY_OPTIONS = FAST_COMPILE_OPTIONS | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
+LATENCY_OPTIONS = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 """For one frame. Its kernels then run in turn, which is quicker than waking another thread for some."""
 
 GPU_OPTIONS: dict[str, int | str] = {

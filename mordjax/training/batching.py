@@ -25,7 +25,6 @@ from mordjax.models import MLP, Conv1D
 from mordjax.runtime import aligned_zeros, by_device, get_program, setup
 from mordjax.runtime.memory import release_memory
 from mordjax.runtime.threads import in_background
-from mordjax.runtime.tuning import FAST_COMPILE_OPTIONS
 from mordjax.training.eval_data import EvalIndex, EvalSize, Scores, score_held, score_in_pieces
 from mordjax.training.loop import Memento
 from mordjax.training.method import Hyper, Method
@@ -174,9 +173,7 @@ class Batch:
         self._lengths = task.window if lengths is None else lengths
         self.layout = layout = layout or Layout(task, labels, runs, self._lengths, width)
         self.method, self.chunk = layout.method, layout.chunk
-        # Matrix products take most of a larger network's time, and the quicker compiler does those as well.
-        options = None if type(self.method.encoder) in (MLP, Conv1D) else FAST_COMPILE_OPTIONS
-        program = partial(get_program, devices=layout.devices, options=options)
+        program = partial(get_program, devices=layout.devices)
         training, (arguments, held) = program(train_run, self.method, task), self._argument_shapes()
         self._compiled, self._scoring = training.compile(*arguments), None
         if held:  # As a program of its own, it serves every method with this recogniser.

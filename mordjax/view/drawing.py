@@ -123,7 +123,7 @@ class Drawing:
         self._reach = reach
         ranges, angles = reach * np.arange(1, 5) / 4, np.radians(np.linspace(-60, 60, 41))
         arc = np.column_stack([np.sin(angles), np.cos(angles), np.zeros_like(angles)])
-        lines = [*(distance * arc for distance in ranges), *([(0, 0, 0), reach * end] for end in arc[::20])]
+        lines = [distance * arc for distance in ranges] + [np.outer([0, reach], end) for end in arc[::20]]
         thin = rr.Radius.ui_points(0.5)
         self._style("points/radar/arcs", rr.LineStrips3D(lines, colors=(70, 75, 85), radii=thin))
         marks = rr.Points3D(

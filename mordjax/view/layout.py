@@ -87,7 +87,7 @@ class Layout(NamedTuple):
         both = [*profiles, *filter(None, [self.scene.empty_profile])]
         bottom = min(float(np.quantile(profile.levels, 0.01)) for profile in both) - 2
         # A live radar has yet to see the object.
-        top = max(profile.levels.max() for profile in both) + (15 if self.is_live else 0)
+        top = max(float(profile.levels.max()) for profile in both) + (15 if self.is_live else 0)
         axes = list(map(profile_axis, profiles))
         return self._replace(
             profile_levels=_rounded_out(bottom, top),

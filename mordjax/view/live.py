@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from mordjax.errors import MordjaxError
 from mordjax.recording import Frame
@@ -35,8 +35,6 @@ MAX_WAITING = 1_000
 """Frames that wait to be drawn. One more pushes the oldest out."""
 SEND_SECONDS = 0.1
 CLOSING_SECONDS = 5.0
-
-Item = TypeVar("Item")
 
 
 class LiveView:
@@ -140,5 +138,5 @@ class LiveView:
                     self._sent += len(content.frames)
 
 
-def _drained(waiting: deque[Item]) -> list[Item]:
+def _drained[Item](waiting: deque[Item]) -> list[Item]:
     return [waiting.popleft() for _ in range(len(waiting))]

@@ -63,7 +63,7 @@ def test_windows_gets_an_orbax_that_installs_there():
         if bound.name == "orbax-checkpoint"
         and (not bound.marker or bound.marker.evaluate({"sys_platform": "win32"}))
     ]
-    assert [v for v in ("0.11.32", "0.11.33", "0.11.34", "0.12.0") if all(v in b for b in bounds)] == [
+    assert [v for v in ("0.11.32", "0.11.33", "0.11.34", "0.12.14") if all(v in b for b in bounds)] == [
         "0.11.32"
     ]
 

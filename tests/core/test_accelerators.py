@@ -31,7 +31,7 @@ def precisions(text):
 @pytest.mark.parametrize("switch", ["0", "1"])
 def test_a_gpu_is_asked_for_repeatable_sums_and_for_no_option_of_a_cpu(switch, on_gpu, monkeypatch):
     monkeypatch.setenv(tuning.SWITCH, switch)
-    get_program(lambda x: -x, options=tuning.RUN_ONCE_OPTIONS).compile(ROWS).result()
+    get_program(lambda x: -x, options=tuning.FAST_COMPILE_OPTIONS).compile(ROWS).result()
     ((_, options),) = on_gpu
     assert options["xla_gpu_deterministic_ops"] and all(name.startswith("xla_gpu_") for name in options)
     assert programs._is_known("xla_gpu_deterministic_ops", True)

@@ -69,9 +69,7 @@ def test_a_built_in_program_is_reused(name):
 
 
 @pytest.mark.usefixtures("tuned")
-@pytest.mark.parametrize(
-    "unknown", [{"xla_cpu_of_a_later_release": True}, {"xla_cpu_use_fusion_emitters": "?"}]
-)
+@pytest.mark.parametrize("unknown", [{"xla_cpu_of_a_later_release": True}, {"xla_cpu_enable_fast_math": "?"}])
 def test_an_unknown_xla_option_costs_only_itself(unknown, monkeypatch):
     asked, compile_with = [], programs._compile
     monkeypatch.setattr(programs, "_compile", lambda *x: asked.append(x[1]) or compile_with(*x))

@@ -51,7 +51,7 @@ def test_counts_are_averaged_over_seeds_and_summed_over_pairs(results, where, qu
     expected = pd.crosstab(windows["label"], windows["predicted"]).reindex_like(confusion).fillna(0)
     np.testing.assert_allclose(confusion, expected / seeds)
     scores = precision_recall_fscore_support(
-        windows["label"], windows["predicted"], labels=confusion.index, zero_division=np.nan
+        windows["label"], windows["predicted"], labels=confusion.index, average=None, zero_division=np.nan
     )
     np.testing.assert_allclose(results.per_class(**where).loc["mlp"], np.transpose(scores) / [1, 1, 1, seeds])
 

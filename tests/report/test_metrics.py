@@ -20,7 +20,7 @@ def test_scores_agree_with_scikit_learn():
     confusion = metrics.confusion_matrix(true, predicted, 5)
     np.testing.assert_array_equal(confusion, reference.confusion_matrix(true, predicted, labels=range(5)))
     expected = reference.precision_recall_fscore_support(
-        true, predicted, labels=range(5), zero_division=np.nan
+        true, predicted, labels=range(5), average=None, zero_division=np.nan
     )
     np.testing.assert_allclose(metrics.class_scores(confusion), expected)
     assert metrics.accuracy(confusion) == pytest.approx(reference.f1_score(true, predicted, average="micro"))
