@@ -35,6 +35,7 @@ def test_the_three_jobs(tmp_path, monkeypatch):
         write_table(mj.Recording.from_points(np.arange(2000) // 10, points), Path("rooms", row["path"]))
     Path("rooms/recordings.csv").write_text(manifest)
     monkeypatch.setattr("mordjax.pipeline.prepare.load_dataset", one_ambience)
+    monkeypatch.setattr("mordjax.training.scoring.BLOCK_WINDOWS", 128)
     Path("model").symlink_to("hall-model")
 
     shown = {}

@@ -1,6 +1,5 @@
 """The commands that make a saved model: `train`, `retarget` and `export`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, echo
 
 from mordjax.cli.options import Channels, Data, ModelFolder, Repeated, Window, assignments
-from mordjax.cli.waiting import waiting
+from mordjax.cli.waiting import stoppable, waiting
 
 if TYPE_CHECKING:
     from mordjax.classifier import Model
@@ -79,12 +78,9 @@ def retarget(model: ModelFolder, data: Data, out: Destination, target: Target = 
 
 @contextmanager
 def _training() -> Iterator[None]:
-    try:
-        with waiting("Reading the recordings, compiling and training", is_long=True):
-            yield
-    except KeyboardInterrupt:
-        echo("Stopped. Nothing was saved.", err=True)
-        os._exit(130)  # A normal exit would wait for the run to end.
+    doing = "Reading the recordings, compiling and training"
+    with stoppable("Stopped. Nothing was saved."), waiting(doing, is_long=True):
+        yield
 
 
 def _save(model: "Model", out: Path) -> None:

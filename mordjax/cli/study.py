@@ -1,6 +1,5 @@
 """The commands `study` and `report`."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, echo
 
 from mordjax.cli.options import Channels, Data, Repeated, Window, assignments
+from mordjax.cli.waiting import stoppable
 
 if TYPE_CHECKING:
     from mordjax.data import Dataset
@@ -112,9 +112,5 @@ def study_arguments(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_stoppable(body: Callable[..., object], data: "Dataset | str", arguments: dict[str, Any]) -> None:
-    try:
+    with stoppable("Stopped. Finished runs are stored, and the same command goes on from them."):
         body(data, **arguments)
-    except KeyboardInterrupt:
-        echo("Stopped. Finished runs are stored, and the same command goes on from them.", err=True)
-        # A normal exit would wait for the compiler's threads and the run in progress.
-        os._exit(130)

@@ -1,7 +1,9 @@
-"""A sign of life while a command reads, compiles or trains."""
+"""While a command reads, compiles or trains: a sign of life, and a quick stop."""
 
+import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from typer import echo
 
@@ -15,3 +17,20 @@ def waiting(doing: str, is_long: bool = False) -> AbstractContextManager[object]
     from rich.console import Console
 
     return Console(stderr=True).status(doing, refresh_per_second=4)
+
+
+@contextmanager
+def stoppable(message: str) -> Iterator[None]:
+    """Ctrl-C prints `message`, and ends the process at once."""
+    try:
+        yield
+    except BaseException as error:
+        if not _is_interrupt(error):
+            raise
+        echo(message, err=True)
+        os._exit(130)  # A normal exit would wait for the compiler's threads and the run in progress.
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """A library that is interrupted may fail as it tidies up, as `zipfile` does."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__context__))

@@ -142,6 +142,7 @@ def short_training(pad_to):
         patch.setattr("mordjax.classifier.retargeting.STEPS", 30)
         # A stream compiles a program for each capacity, and two suffice to test the choice between them.
         patch.setattr("mordjax.classifier.frame_programs.POINT_CAPACITIES", (128, MAX_FRAME_POINTS))
+        patch.setattr("mordjax.training.scoring.BLOCK_WINDOWS", 128)  # Most recordings here are shorter.
         pad_to(patch, 2_048)
         yield
 

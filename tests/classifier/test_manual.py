@@ -125,10 +125,15 @@ def test_a_taken_folder_is_refused_before_any_work():
         invoke("train", "no-such-data", "--out", ".")
 
 
+@pytest.mark.parametrize("tidying_fails", [False, True])
 @pytest.mark.parametrize("command", ["train", "retarget"])
-def test_ctrl_c_ends_training_at_once_and_says_so(command, saved, monkeypatch):
+def test_ctrl_c_ends_training_at_once_and_says_so(command, tidying_fails, saved, monkeypatch):
     def interrupted(*_, **__):
-        raise KeyboardInterrupt
+        try:
+            raise KeyboardInterrupt
+        finally:
+            if tidying_fails:
+                raise ValueError("Can't close the ZIP file")
 
     monkeypatch.setattr("mordjax.classifier.fit", interrupted)
     monkeypatch.setattr(mj.Model, "retarget", interrupted)
