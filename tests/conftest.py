@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from mordjax.data import write_manifest, write_table
+from mordjax.features import tiling
 from mordjax.runtime.tuning import CPU_OPTIONS, FAST_COMPILE_OPTIONS, tuning_applies
 from mordjax.training import presets, setup
 
@@ -26,6 +27,7 @@ def pytest_configure(config):
         return
     cache, environment = tempfile.TemporaryDirectory(ignore_cleanup_errors=True), pytest.MonkeyPatch()
     environment.setenv("XDG_CACHE_HOME", cache.name)
+    environment.setenv("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would spin on the other worker's core.
     flags = (f"--{name}={value}".lower() for name, value in FAST_COMPILE_OPTIONS.items())
     environment.setenv("XLA_FLAGS", " ".join([*flags, os.environ.get("XLA_FLAGS", "")]).strip())
     config.add_cleanup(cache.cleanup)
@@ -73,6 +75,20 @@ def pad_to():
             patch.setattr(f"mordjax.training.{module}.round_up", lambda count: count + -count % size)
 
     return pad
+
+
+@pytest.fixture(scope="session")
+def small_blocks():
+    """Featurize and score in small blocks. A whole block is computed however short the recordings are."""
+
+    def shrink(patch):
+        patch.setattr("mordjax.training.scoring.BLOCK_WINDOWS", 128)
+        patch.setattr(tiling, "BLOCK_POINTS", tiling.BLOCK_POINTS // 4)
+        patch.setattr(tiling, "BLOCK_TILES", tiling.BLOCK_TILES // 4)
+        for module in ("tiling", "blocks"):
+            patch.setattr(f"mordjax.features.{module}.BLOCK_FRAMES", 1_024)
+
+    return shrink
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def one_ambience(source):
 
 
 @pytest.mark.usefixtures("light_defaults", "symlinks")
-def test_the_three_jobs(tmp_path, monkeypatch):
+def test_the_three_jobs(tmp_path, monkeypatch, small_blocks):
     monkeypatch.chdir(tmp_path)
     manifest, rng = examples("getting-started", "csv")[0], np.random.default_rng(0)
     for row, size in zip(csv.DictReader(manifest.splitlines()), [0.5, 0.1, 0.1, 0.5], strict=True):
@@ -35,7 +35,7 @@ def test_the_three_jobs(tmp_path, monkeypatch):
         write_table(mj.Recording.from_points(np.arange(2000) // 10, points), Path("rooms", row["path"]))
     Path("rooms/recordings.csv").write_text(manifest)
     monkeypatch.setattr("mordjax.pipeline.prepare.load_dataset", one_ambience)
-    monkeypatch.setattr("mordjax.training.scoring.BLOCK_WINDOWS", 128)
+    small_blocks(monkeypatch)
     Path("model").symlink_to("hall-model")
 
     shown = {}

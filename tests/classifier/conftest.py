@@ -133,7 +133,7 @@ def assert_onnx_agrees():
 
 
 @pytest.fixture(scope="package", autouse=True)
-def short_training(pad_to):
+def short_training(pad_to, small_blocks):
     """The presets with fewer steps, so that the commands' defaults share the fixtures' compiled programs."""
     with pytest.MonkeyPatch.context() as patch:
         for name, method in presets.MODELS.items():
@@ -142,7 +142,7 @@ def short_training(pad_to):
         patch.setattr("mordjax.classifier.retargeting.STEPS", 30)
         # A stream compiles a program for each capacity, and two suffice to test the choice between them.
         patch.setattr("mordjax.classifier.frame_programs.POINT_CAPACITIES", (128, MAX_FRAME_POINTS))
-        patch.setattr("mordjax.training.scoring.BLOCK_WINDOWS", 128)  # Most recordings here are shorter.
+        small_blocks(patch)
         pad_to(patch, 2_048)
         yield
 
