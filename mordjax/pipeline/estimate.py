@@ -31,7 +31,7 @@ EMBEDDING_BYTES = 800
 
 # In seconds of one core.
 FIXED_SECONDS = 5.0
-COMPILE_SECONDS = {"features": 2.0, "network": 3.0, "specialists": 3.0, "self-training": 2.0}
+COMPILE_SECONDS = {"features": 4.0, "network": 4.0, "specialists": 3.0, "self-training": 2.0}
 FEATURE_SECONDS = 1.6e-9
 """For one feature of one point. A frame costs ten points more."""
 MLP_WINDOW_SECONDS, CNN_VALUE_SECONDS, TCN_FRAME_SECONDS = 0.5e-6, 4.5e-9, 2.6e-6

@@ -71,6 +71,7 @@ def run_trees(
     given = ((prepared, prepared.run.get_split()) for prepared in runs)
     groups = (list(alike) for _, alike in groupby(given, training))
     while together := list(islice(groups, forests_at_once(runs[0]))):
+        release_memory()
         began = time.perf_counter()
         with warnings.catch_warnings():  # scikit-learn's threads can leave the user's filters changed.
             running = [in_background(_train_and_score, members, frame_sets) for members in together]

@@ -20,6 +20,7 @@ import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.stages import Compiled, Lowered
 
+from mordjax.runtime.memory import release_memory
 from mordjax.runtime.sharding import map_rows
 from mordjax.runtime.threads import in_background
 from mordjax.runtime.trace_cache import entry_for, read_entry, write_entry
@@ -72,6 +73,7 @@ class Program:
 
     def _compile_and_keep(self, lowered: Lowered, entry: Path | None) -> Compiled:
         compiled = _compile(lowered, self._options)
+        release_memory()
         if entry:
             with suppress(ValueError, NotImplementedError):  # JAX cannot save every program.
                 write_entry(entry, serialize(compiled))
