@@ -65,7 +65,7 @@ def paper(name: str, streams: int, random: np.random.Generator) -> None:
     first_name = next(iter(variables["params"]["encoder"]))
     first = gradient["params"]["encoder"][first_name]["kernel"]
     signals = torch.tensor(windows[:, -1] if name == "mlp" else windows).flatten(1)
-    for runs, tuned in ((1, False), (1, True), (3, True)):
+    for runs, tuned in ((1, False), (1, True), (3, False), (3, True)):
         network = Network(name, signals.shape[1], CLASSES, runs, tuned)
         load(network, layers_of(variables))
         batch = (x if runs == 1 else torch.stack([x] * runs) for x in (signals, torch.tensor(labels)))
@@ -117,6 +117,9 @@ def bottleneck(random: np.random.Generator, features: int = 12) -> None:
     for kind in (torch_adapt.Bottleneck, torch_adapt.LinearBottleneck):
         load(network := kind(features, recogniser.encoder, CLASSES), layers_of(variables))
         agree(kind.__name__, logits, network(tensors(windows)))
+    network = torch_adapt.BatchedBottleneck(2, features, recogniser.encoder, CLASSES)
+    load(network, [layer | {"kernel": layer["kernel"].flatten(0, -2)} for layer in layers_of(variables)])
+    agree("BatchedBottleneck", logits, network(tensors(windows)))
 
 
 if __name__ == "__main__":

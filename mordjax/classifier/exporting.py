@@ -23,7 +23,10 @@ def export_model(model: Predictor, path: PathLike) -> None:
     try:
         from mordjax.export.writer import write_onnx
     except ModuleNotFoundError as error:
-        raise MordjaxError(f'Export needs {error.name}. Run: pip install "mordjax[onnx]"') from None
+        raise MordjaxError(
+            f'Export needs {error.name}. Run: pip install "mordjax[onnx]". '
+            "Use Python 3.14 if pip finds no onnxruntime for a later one."
+        ) from None
     setup()
 
     window, profile = model.network.window, model.profile_features
