@@ -46,7 +46,7 @@ def test_time_grows_with_the_seeds_and_the_steps_and_memory_with_the_batch(objec
 
     usual = estimate()
     for more in (estimate(seeds=3), estimate(steps=60_000)):
-        assert more.core_seconds == pytest.approx(3 * usual.core_seconds, rel=0.1)
+        assert 2.6 < more.core_seconds / usual.core_seconds < 3  # Starting and compiling do not grow.
         assert more.peak_bytes == pytest.approx(usual.peak_bytes, rel=0.1)
     assert estimate(batch_size=1_024).peak_bytes > usual.peak_bytes + 0.3 * GB
 
