@@ -53,6 +53,15 @@ def pytest_collection_finish():
     setup()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def memory_is_kept():
+    """Handing it back after each of a thousand small programs, and asking for it again, takes too long."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("runtime.programs", "training.batching", "pipeline.trees"):
+            patch.setattr(f"mordjax.{module}.release_memory", lambda: None)
+        yield
+
+
 @pytest.fixture
 def usual_compiler(monkeypatch):
     """For a test of rounding or of tuning: XLA's optimisations as users get them, which compile slowly."""
