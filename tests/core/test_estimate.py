@@ -41,12 +41,12 @@ def test_the_limit_of_a_container_or_a_job_counts(groups, files, tmp_path, monke
 
 def test_time_grows_with_the_seeds_and_the_steps_and_memory_with_the_batch(objects, limit):
     def estimate(**options):
-        plan = plan_study(objects, "place", **STUDY | {"steps": 20_000} | options)
+        plan = plan_study(objects, "place", **STUDY | {"steps": 25_000} | options)
         return estimates.estimate(Workload([plan.executor.prepare(job) for job in plan.jobs.values()]))
 
     usual = estimate()
-    for more in (estimate(seeds=3), estimate(steps=60_000)):
-        assert 2.6 < more.core_seconds / usual.core_seconds < 3  # Starting and compiling do not grow.
+    for more in (estimate(seeds=3), estimate(steps=75_000)):
+        assert more.core_seconds == pytest.approx(3 * usual.core_seconds, rel=0.1)
         assert more.peak_bytes == pytest.approx(usual.peak_bytes, rel=0.1)
     assert estimate(batch_size=1_024).peak_bytes > usual.peak_bytes + 0.3 * GB
 
